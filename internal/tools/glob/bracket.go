@@ -1,0 +1,128 @@
+package glob
+
+import (
+	"slices"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A bracket is a parsed [...] expression.
+type bracket struct {
+	negated bool
+	ranges  [][2]rune
+	classes []func(rune) bool
+}
+
+// parseBracket reads what follows a [ and returns how much it took.
+// The bracket is nil if nothing closes it: the [ is then an ordinary character.
+func (m mode) parseBracket(s []rune) (*bracket, int, error) {
+	b, i := &bracket{}, 0
+	if len(s) > 0 && (s[0] == '!' || s[0] == '^') {
+		b.negated, i = true, 1
+	}
+	for first := i; i < len(s); {
+		if s[i] == ']' && i > first {
+			return b, i + 1, nil
+		}
+		if opensSubexpression(s[i:]) {
+			class, n := parseClass(s[i:])
+			if class == nil {
+				return nil, 0, ErrUnsupported
+			}
+			b.classes, i = append(b.classes, class), i+n
+			continue
+		}
+		low, n := m.parseMember(s[i:])
+		high := low
+		if i += n; n > 0 && i < len(s) && s[i] == '-' && (i+1 == len(s) || s[i+1] != ']') {
+			high, n = m.parseMember(s[i+1:])
+			if opensSubexpression(s[i+1:]) || max(low, high) > unicode.MaxLatin1 {
+				return nil, 0, ErrUnsupported
+			}
+			i += 1 + n
+		}
+		if n == 0 {
+			return nil, 0, ErrUnsupported
+		}
+		b.ranges = append(b.ranges, [2]rune{low, high})
+	}
+	// Giving up on a second unclosed bracket keeps parsing linear.
+	if slices.Contains(s, '[') {
+		return nil, 0, ErrUnsupported
+	}
+	return nil, 0, nil
+}
+
+func opensSubexpression(s []rune) bool {
+	return len(s) > 1 && s[0] == '[' && (s[1] == ':' || s[1] == '=' || s[1] == '.')
+}
+
+// parseMember reads one character, perhaps escaped. It takes nothing if the pattern ends first.
+func (m mode) parseMember(s []rune) (c rune, n int) {
+	if len(s) > 0 && s[0] == '\\' && m.flags&NoEscape == 0 {
+		n = 1
+	}
+	if n == len(s) {
+		return 0, 0
+	}
+	return m.fold(s[n]), n + 1
+}
+
+func parseClass(s []rune) (func(rune) bool, int) {
+	end := slices.Index(s, ']')
+	if end < 3 || s[1] != ':' || s[end-1] != ':' {
+		return nil, 0
+	}
+	return classes[string(s[2:end-1])], end + 1
+}
+
+func (m mode) inBracket(b *bracket, c rune) bool {
+	folded := m.fold(c)
+	for _, r := range b.ranges {
+		if r[0] <= folded && folded <= r[1] {
+			return !b.negated
+		}
+	}
+	if m.wide || c < utf8.RuneSelf {
+		for _, class := range b.classes {
+			if class(c) {
+				return !b.negated
+			}
+		}
+	}
+	return b.negated
+}
+
+var classes = map[string]func(rune) bool{
+	"alnum": isAlnum,
+	"alpha": func(c rune) bool { return isAlnum(c) && !isDigit(c) },
+	"blank": func(c rune) bool { return c == '\t' || isSpace(c) && unicode.Is(unicode.Zs, c) },
+	"cntrl": func(c rune) bool { return unicode.In(c, unicode.Cc, unicode.Zl, unicode.Zp) },
+	"digit": isDigit,
+	"graph": isGraph,
+	"lower": func(c rune) bool {
+		return unicode.In(c, unicode.Ll, unicode.Other_Lowercase) || unicode.ToUpper(c) != c
+	},
+	"print": isPrint,
+	"punct": func(c rune) bool { return isGraph(c) && !isAlnum(c) },
+	"space": isSpace,
+	"upper": func(c rune) bool {
+		return unicode.In(c, unicode.Lu, unicode.Other_Uppercase) || unicode.ToLower(c) != c
+	},
+	"xdigit": func(c rune) bool { return unicode.Is(unicode.ASCII_Hex_Digit, c) },
+}
+
+func isDigit(c rune) bool { return '0' <= c && c <= '9' }
+
+func isAlnum(c rune) bool {
+	return unicode.In(c, unicode.L, unicode.Nl, unicode.Nd, unicode.Other_Alphabetic)
+}
+
+// isSpace leaves out the spaces that forbid a line break, and NEL.
+func isSpace(c rune) bool {
+	return unicode.IsSpace(c) && c != 0x85 && c != 0xa0 && c != 0x2007 && c != 0x202f
+}
+
+func isPrint(c rune) bool { return unicode.IsGraphic(c) || unicode.In(c, unicode.Cf, unicode.Co) }
+
+func isGraph(c rune) bool { return isPrint(c) && !isSpace(c) }

@@ -1,0 +1,85 @@
+// Package job holds what the coordinator, the worker loop and the backends agree on:
+// what a job is, and the ways in which an attempt at it can end.
+package job
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/berth/berth/internal/abandon"
+	"github.com/berth/berth/pkg/jetstreamfs"
+)
+
+// ErrLost says that the machine died under a running command.
+var ErrLost = errors.New("the machine was lost")
+
+// A Runner is a backend. It runs one attempt and leaves its changes in the attempt's Edit.
+// Committing them is the worker loop's business.
+type Runner interface {
+	// Run returns once nothing of the attempt uses its Edit or its output streams.
+	//
+	// When ctx ends, Run stops the command, still collects its changes, and returns an
+	// Outcome with Stopped set. An error means that the Edit must be discarded: it is an
+	// *abandon.Declined, an *abandon.LimitError, ErrLost, or a fault of the backend.
+	Run(ctx context.Context, a *Attempt) (Outcome, error)
+}
+
+// An Attempt is one run of a job on one backend.
+type Attempt struct {
+	Job string
+	// Workspace identifies the workspace for good: a name that is deleted and used again gets another.
+	Workspace string
+	// Command is run as bash -c would run it.
+	Command string
+	// Cwd is absolute.
+	Cwd string
+	// Env is the whole environment, as K=V.
+	Env []string
+	// GitConfig is the workspace's global git configuration, ~/.gitconfig.
+	GitConfig []byte
+	// KeepShell asks for Outcome.Shell.
+	KeepShell bool
+	Limits    Limits
+
+	// Edit starts as the revision that the job sees.
+	Edit *jetstreamfs.Edit
+	// Stdin is never nil. Stdout and Stderr may block, and are safe for concurrent use.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// An Outcome is how an attempt's command ended.
+type Outcome struct {
+	ExitCode int
+	// Stopped says that the context ended first, so ExitCode means nothing.
+	Stopped bool
+	// Limit names the limit for which the machine killed one of the job's processes.
+	Limit *abandon.LimitError
+	// NewMachine says that the job is the first on its Linux machine.
+	NewMachine bool
+	// Warnings name what the job made that a workspace cannot hold, such as a socket.
+	Warnings []string
+	// Shell is the shell's last state, if it was asked for and the shell lived to tell it.
+	Shell *ShellState
+	// GitConfig is non-nil if the job changed ~/.gitconfig.
+	GitConfig []byte
+	// Settle, if set, is called once with whether the changes were committed.
+	Settle func(committed bool)
+}
+
+// ShellState is what a named shell carries from job to job.
+type ShellState struct {
+	Cwd string `json:"cwd"`
+	// Env holds the exported variables as K=V, without PWD, SHLVL and _, which bash sets itself.
+	Env []string `json:"env"`
+}
+
+// Limits bound one attempt. Policy sets them.
+type Limits struct {
+	MemoryBytes int64 `json:"memory_bytes"`
+	OutputBytes int64 `json:"output_bytes"`
+	// Processes and ScratchBytes apply to Linux backends.
+	Processes    int   `json:"processes"`
+	ScratchBytes int64 `json:"scratch_bytes"`
+}

@@ -1,0 +1,5 @@
+package tools
+
+import "github.com/berth/berth/internal/tools/proc"
+
+var gitTools = map[string]proc.Func{}

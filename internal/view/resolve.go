@@ -1,0 +1,211 @@
+package view
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/pkg/jetstreamfs"
+)
+
+// maxSymlinks is Linux's limit for one lookup.
+const maxSymlinks = 40
+
+// A place is where a path leads. Nothing need be there, but its parent exists.
+type place struct {
+	// path is absolute, and free of symlinks but for its last name.
+	path string
+	// entry has no Kind if nothing is there.
+	entry jetstreamfs.Entry
+	// mustBeDir says that the path ended in a slash.
+	mustBeDir bool
+	// dots is the path's last name if that was "." or "..".
+	dots string
+	// unknown marks a name in /tmp that the machine may have.
+	unknown bool
+}
+
+func (p place) exists() bool { return p.entry.Kind != 0 }
+func (p place) isDir() bool  { return p.entry.Kind == KindDir }
+
+func (p place) parent() string { return p.path[:strings.LastIndexByte(p.path, '/')] }
+
+// How a lookup treats a symlink in the last position.
+type following int
+
+const (
+	followAlways following = iota
+	// followIfSlashed is lstat's way: "link/" means what the link points to.
+	followIfSlashed
+	// followNever is the way of calls that add, remove or move the name itself.
+	followNever
+)
+
+var fixedDir = jetstreamfs.Entry{Kind: KindDir, Perm: 0o755}
+
+// resolve walks a path as the kernel does. It needs the lock.
+func (fs *FS) resolve(path string, follow following) (place, error) {
+	v := fs.view
+	switch {
+	case v.err != nil:
+		return place{}, syscall.EIO
+	case path == "":
+		return place{}, syscall.ENOENT
+	case len(path) > jetstreamfs.MaxPathBytes:
+		return place{}, syscall.ENAMETOOLONG
+	case strings.IndexByte(path, 0) >= 0:
+		return place{}, syscall.EINVAL
+	}
+	var room [16]place
+	trail := append(room[:0], place{entry: fixedDir})
+	if path[0] != '/' {
+		var err error
+		if trail, err = fs.enterCwd(trail); err != nil {
+			return place{}, err
+		}
+	}
+	links, slashed, dots := 0, false, ""
+	for path = strings.TrimLeft(path, "/"); path != ""; {
+		name, rest, hadSlash := strings.Cut(path, "/")
+		path = strings.TrimLeft(rest, "/")
+		last := path == ""
+		slashed, dots = slashed || (last && hadSlash), ""
+		here := trail[len(trail)-1]
+		if err := v.enterable(here); err != nil {
+			return place{}, err
+		}
+		if name == "." || name == ".." {
+			if dots = name; name == ".." && len(trail) > 1 {
+				trail = trail[:len(trail)-1]
+			}
+			continue
+		}
+		next, err := v.child(here, name)
+		if err != nil {
+			return place{}, err
+		}
+		if next.entry.Kind != KindSymlink || (last && (follow == followNever || (follow == followIfSlashed && !slashed))) {
+			trail = append(trail, next)
+			continue
+		}
+		if links++; links > maxSymlinks {
+			return place{}, syscall.ELOOP
+		}
+		target := next.entry.Target
+		if target[0] == '/' {
+			trail = trail[:1]
+		}
+		if !last {
+			target += "/" + path
+		}
+		path = strings.TrimLeft(target, "/")
+	}
+	found := trail[len(trail)-1]
+	found.mustBeDir, found.dots = slashed, dots
+	return found, nil
+}
+
+// existing is resolve for calls that need something to be there.
+func (fs *FS) existing(path string, follow following) (place, error) {
+	found, err := fs.resolve(path, follow)
+	switch {
+	case err != nil:
+		return place{}, err
+	case !found.exists():
+		return place{}, fs.view.absent(found)
+	case found.mustBeDir && !found.isDir():
+		return place{}, syscall.ENOTDIR
+	}
+	return found, nil
+}
+
+// enterCwd walks to the working directory. A process holds that by inode and we hold it by path,
+// so once it has been moved or removed, we no longer know what Linux would do.
+func (fs *FS) enterCwd(trail []place) ([]place, error) {
+	if fs.cwd == "/" {
+		return trail, nil
+	}
+	for name := range strings.SplitSeq(fs.cwd[1:], "/") {
+		next, err := fs.view.child(trail[len(trail)-1], name)
+		if err != nil {
+			return nil, err
+		}
+		if !next.isDir() || fs.view.vacated[next.path] > fs.entered {
+			return nil, fs.view.outside(fs.cwd + " (a working directory that is gone)")
+		}
+		trail = append(trail, next)
+	}
+	return trail, nil
+}
+
+func (v *View) enterable(p place) error {
+	if !p.exists() {
+		return v.absent(p)
+	} else if !p.isDir() {
+		return syscall.ENOTDIR
+	}
+	return nil
+}
+
+func (v *View) absent(p place) error {
+	if p.unknown {
+		return v.outside(p.path)
+	}
+	return syscall.ENOENT
+}
+
+func (v *View) child(dir place, name string) (place, error) {
+	if len(name) > jetstreamfs.MaxNameBytes {
+		return place{}, syscall.ENAMETOOLONG
+	}
+	if dir.path == "" && name == job.Root[1:] {
+		return place{path: job.Root, entry: v.workspace.Tree().Root()}, nil
+	}
+	next := place{path: dir.path + "/" + name}
+	if edit, _ := v.locate(dir.path); edit != nil {
+		var err error
+		if next.entry, err = edit.Tree().Child(v.ctx, dir.entry, name); err != nil && !errors.Is(err, syscall.ENOENT) {
+			return place{}, v.errno(err)
+		}
+		next.unknown = dir.path == tmpRoot && !v.tmpNames[name]
+		return next, nil
+	}
+	_, isDescriptor := descriptorAt(next.path)
+	switch {
+	case v.opts.WorkspaceOnly:
+		return place{}, v.outside(next.path)
+	case next.path == tmpRoot:
+		tmp, _ := v.locate(tmpRoot)
+		next.entry = tmp.Tree().Root()
+	case next.path == "/dev" || next.path == "/dev/fd":
+		next.entry = fixedDir
+	case isDescriptor:
+		next.entry = jetstreamfs.Entry{Kind: KindPipe, Perm: 0o600}
+	case devices[next.path] != nil:
+		next.entry = jetstreamfs.Entry{Kind: KindDevice, Perm: 0o666}
+	default:
+		return place{}, v.outside(next.path)
+	}
+	next.entry.Name = name
+	return next, nil
+}
+
+// descriptorAt returns the file descriptor that a resolved path stands for.
+func descriptorAt(path string) (int, bool) {
+	switch path {
+	case "/dev/stdin":
+		return 0, true
+	case "/dev/stdout":
+		return 1, true
+	case "/dev/stderr":
+		return 2, true
+	}
+	digits, ok := strings.CutPrefix(path, "/dev/fd/")
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.Atoi(digits)
+	return n, err == nil && n >= 0 && strconv.Itoa(n) == digits
+}

@@ -160,7 +160,7 @@ func (re *Regexp) Submatch(text []byte, from int) []int {
 }
 
 // FirstLine returns the bounds, without the terminator, of the first line that matches.
-// Each line of text, the last included, ends with eol.
+// The last line of text need not end with eol.
 func (re *Regexp) FirstLine(text []byte, eol byte) (start, end int, ok bool) {
 	for from := 0; from < len(text); from = end + 1 {
 		var at int
@@ -172,12 +172,14 @@ func (re *Regexp) FirstLine(text []byte, eol byte) (start, end int, ok bool) {
 			}
 			at = re.lineSearcher.earliest(text[from:], 0)
 		}
-		if at < 0 || from+at == len(text) {
+		if at < 0 || from+at == len(text) && text[len(text)-1] == eol {
 			break
 		}
 		at += from
 		start = from + bytes.LastIndexByte(text[from:at], eol) + 1
-		end = at + bytes.IndexByte(text[at:], eol)
+		if end = at + bytes.IndexByte(text[at:], eol); end < at {
+			end = len(text)
+		}
 		certain := re.required == nil && !re.backtracks && !re.innerAnchor ||
 			re.literal && at+len(re.required.text) <= end
 		if certain || re.Match(text[start:end]) {
@@ -185,6 +187,11 @@ func (re *Regexp) FirstLine(text []byte, eol byte) (start, end int, ok bool) {
 		}
 	}
 	return 0, 0, false
+}
+
+// Excludes reports whether a quick look shows that no part of text can match.
+func (re *Regexp) Excludes(text []byte) bool {
+	return re.required != nil && re.required.index(text) < 0
 }
 
 // Width returns the length of the character that starts text, which is not empty.

@@ -20,6 +20,7 @@ const (
 	NoEscape                     // a backslash is an ordinary character
 	LeadingDir                   // the pattern may stop short of a slash and whatever follows it
 	CaseFold                     // case is ignored
+	Period                       // only a literal dot matches a dot that starts the name; not for use with Pathname
 )
 
 // ErrUnsupported is returned for a pattern whose meaning hangs on collation tables or on the way
@@ -92,6 +93,9 @@ func (p *Pattern) Match(name string) bool {
 	if !strings.HasSuffix(name, p.suffix) {
 		return false
 	}
+	if p.flags&Period != 0 && strings.HasPrefix(name, ".") && (len(p.bytes) == 0 || p.bytes[0].kind != literal) {
+		return false
+	}
 	if (mode{flags: p.flags}).match(p.bytes, name) {
 		return true
 	}
@@ -99,6 +103,19 @@ func (p *Pattern) Match(name string) bool {
 		return false
 	}
 	return mode{flags: p.flags, wide: true}.match(p.chars, name)
+}
+
+// MatchTail reports whether the path matches, or what follows one of its slashes does.
+// That is how GNU's tools apply --exclude.
+func (p *Pattern) MatchTail(path string) bool {
+	for found := true; found; {
+		if p.Match(path) {
+			return true
+		}
+		_, path, found = strings.Cut(path, "/")
+		path = strings.TrimLeft(path, "/")
+	}
+	return false
 }
 
 // A mode is one of the two ways to read a pattern and a name.

@@ -18,6 +18,8 @@ func TestMatch(t *testing.T) {
 		{"*/*.go", "a/b.go", Pathname, true},
 		{"a[/]b", "a/b", Pathname, false},
 		{"*", ".hidden", 0, true},
+		{"*", ".hidden", Period, false},
+		{".*", ".hidden", Period, true},
 		{"a*", "ab/c/d", Pathname | LeadingDir, true},
 		{"a", "ab/c", LeadingDir, false},
 		{"a*b*c", "abbcbc", 0, true},

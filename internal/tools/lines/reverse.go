@@ -18,7 +18,8 @@ func Tac(t *textutil.Tool) {
 	for _, name := range textutil.OrStdin(operands) {
 		in, err := t.Open(name)
 		if err != nil {
-			t.Failf("failed to open %s for reading: %v", t.QuoteName(name), err)
+			t.Interjectf("failed to open %s for reading: %v", t.QuoteName(name), err)
+			t.Status = 1
 			continue
 		}
 		t.Need(!in.Info.IsDir() && (!in.Regular() || in.Offset() == 0), "on a directory or a file that is partly read")
@@ -43,8 +44,7 @@ func Rev(t *textutil.Tool) {
 		t.Need(name != "-" || len(operands) == 0, "-")
 		in, err := t.Open(name)
 		if err != nil {
-			t.Out.FlushBlocks()
-			t.Errorf("cannot open %s: %v", name, err)
+			t.Interjectf("cannot open %s: %v", name, err)
 			t.Status = 1
 			continue
 		}

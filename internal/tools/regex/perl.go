@@ -259,10 +259,24 @@ func (p *perlParser) escape() *node {
 		p.re.backtracks = true
 		return &node{kind: nodeBackref, n: group, fold: p.fold}
 	}
+	negated := p.src[p.pos] < 'a'
 	if class := p.classEscape(); class != nil {
+		if negated && !p.rust && !p.re.opts.Bytes {
+			class = onlyASCII(class)
+		}
 		return setNode(&charset{classes: []func(rune) bool{class}})
 	}
 	return p.literal(p.charEscape())
+}
+
+// onlyASCII declines where PCRE2 10.42's compiled code goes wrong: \D, \S and \W outside ASCII.
+func onlyASCII(class func(rune) bool) func(rune) bool {
+	return func(r rune) bool {
+		if r >= utf8.RuneSelf && r <= unicode.MaxRune {
+			panic(unsupported("a negated class, on text outside ASCII,"))
+		}
+		return class(r)
+	}
 }
 
 var (

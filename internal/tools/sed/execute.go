@@ -98,9 +98,9 @@ func (s *sed) execute(c *command) ending {
 	case 'h':
 		s.hold = space{s.Append(s.hold.text[:0], s.pattern.text...), s.pattern.unterminated}
 	case 'G':
-		s.pattern.text = s.Append(s.Append(s.pattern.text, s.separator), s.hold.text...)
+		s.pattern = space{s.Append(s.Append(s.pattern.text, s.separator), s.hold.text...), s.hold.unterminated}
 	case 'H':
-		s.hold.text = s.Append(s.Append(s.hold.text, s.separator), s.pattern.text...)
+		s.hold = space{s.Append(s.Append(s.hold.text, s.separator), s.pattern.text...), s.pattern.unterminated}
 	case 'x':
 		s.pattern, s.hold = s.hold, s.pattern
 	case 'z':

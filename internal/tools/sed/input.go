@@ -71,7 +71,7 @@ func (s *sed) openNext() bool {
 		in, err := open(s.name)
 		if err != nil {
 			s.Need(!s.followLinks, "--follow-symlinks on a missing file")
-			s.warnf("can't read %s: %v", s.name, err)
+			s.Interjectf("can't read %s: %v", s.name, err)
 			s.Status = exitBadInput
 			continue
 		}

@@ -104,14 +104,8 @@ func (s *sed) check(err error) {
 	}
 }
 
-// warnf prints a message. Unlike coreutils, sed does not flush its output first.
-func (s *sed) warnf(format string, args ...any) {
-	s.Out.FlushBlocks()
-	s.Errorf(format, args...)
-}
-
 func (s *sed) fatalf(status int, format string, args ...any) {
-	s.warnf(format, args...)
+	s.Interjectf(format, args...)
 	s.Out.Flush()
 	s.Exit(status)
 }

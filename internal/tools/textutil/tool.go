@@ -45,6 +45,12 @@ func (t *Tool) Warnf(format string, args ...any) {
 	t.Errorf(format, args...)
 }
 
+// Interjectf prints a message for a program that does not flush its output first.
+func (t *Tool) Interjectf(format string, args ...any) {
+	t.Out.FlushBlocks()
+	t.Errorf(format, args...)
+}
+
 // Failf is Warnf that also sets the status to 1.
 func (t *Tool) Failf(format string, args ...any) {
 	t.Warnf(format, args...)
@@ -81,6 +87,9 @@ func (t *Tool) TooLarge() { t.Abandon(abandon.Decline(abandon.Size, "%s on this 
 func (t *Tool) IsOutput(info view.Info) bool {
 	return t.output.Kind == view.KindFile && info.Kind == view.KindFile && info.Path == t.output.Path
 }
+
+// OutputIsFresh reports whether standard output held nothing when the utility started.
+func (t *Tool) OutputIsFresh() bool { return t.output.Size == 0 }
 
 // OutputIsNull reports whether standard output is /dev/null.
 func (t *Tool) OutputIsNull() bool { return t.output.Path == "/dev/null" }

@@ -22,6 +22,19 @@ type Writer struct {
 // NewWriter returns a Writer to a stream or a file. The caller flushes it.
 func (t *Tool) NewWriter(to io.Writer) *Writer { return &Writer{tool: t, to: to} }
 
+// Redirect sends the output to a new file instead. The caller defers done, which flushes and closes it.
+func (t *Tool) Redirect(name string) (done func(), err error) {
+	file, err := t.FS.Create(name)
+	if err != nil {
+		return nil, err
+	}
+	t.Out, t.output = t.NewWriter(file), file.Stat()
+	return func() {
+		defer file.Close()
+		t.Out.Flush()
+	}, nil
+}
+
 // Put writes bytes.
 func (w *Writer) Put(b []byte) {
 	if len(w.buf)+len(b) > writeSize {

@@ -173,8 +173,8 @@ func (r *reading) addRelative(g []string) {
 		n = number(cmp.Or(strings.ReplaceAll(g[0], " ", ""), "1"))
 	}
 	if g[2] != "" {
-		// After a zone, GNU reads a signed phrase by another rule, which has no "ago".
-		r.doubtful = r.doubtful || r.hasZone && strings.ContainsAny(g[0], "+-")
+		// After a zone or a number, GNU reads a signed phrase by another rule, which has no "ago".
+		r.doubtful = r.doubtful || (r.hasZone || r.hasDate) && strings.ContainsAny(g[0], "+-")
 		n = -n
 	}
 	r.relative = true

@@ -1,0 +1,149 @@
+package awk
+
+import (
+	"io"
+	"slices"
+)
+
+const (
+	// stdioBlock is the unit in which mawk's output reaches a file or a pipe.
+	stdioBlock = 4096
+	writeSize  = 8 * stdioBlock
+	// maxStreams stays under the usual limit on open files.
+	maxStreams = 1000
+)
+
+// An output is a buffered stream that print writes to.
+type output struct {
+	name   string
+	to     io.Writer
+	buffer []byte
+	// finish closes the stream and returns what close should.
+	finish func() int
+}
+
+func (o *output) write(n int) {
+	if n == 0 {
+		return
+	}
+	if _, err := o.to.Write(o.buffer[:n]); err != nil {
+		decline("with a write error")
+	}
+	o.buffer = o.buffer[:copy(o.buffer, o.buffer[n:])]
+}
+
+func (o *output) flush() { o.write(len(o.buffer)) }
+
+// catchUp writes what mawk would have written by now, so that others' output falls in the same place.
+func (o *output) catchUp() { o.write(max(0, len(o.buffer)-1) / stdioBlock * stdioBlock) }
+
+func (m *machine) warn(message []byte) {
+	m.stdout.catchUp()
+	(&output{to: m.Stderr, buffer: message}).flush()
+}
+
+// written follows each print.
+func (m *machine) written(o *output) {
+	if o.name == "/dev/stderr" {
+		m.warn(o.buffer)
+		o.buffer = o.buffer[:0]
+	} else if len(o.buffer) > writeSize {
+		o.catchUp()
+	}
+}
+
+func (m *machine) flushAll() {
+	m.stdout.flush()
+	for _, o := range m.outputs {
+		o.flush()
+	}
+}
+
+func (m *machine) findOutput(name string) *output {
+	for _, o := range m.outputs {
+		if o.name == name {
+			return o
+		}
+	}
+	return nil
+}
+
+func (m *machine) checkRoom() {
+	if len(m.inputs)+len(m.outputs) >= maxStreams {
+		decline("with so many open files")
+	}
+}
+
+// output returns the open stream of a name, opening it if need be.
+func (m *machine) output(redirect, name string) *output {
+	if name == "/dev/stdout" && redirect != "|" {
+		return m.stdout
+	}
+	if o := m.findOutput(name); o != nil {
+		return o
+	}
+	if m.checkRoom(); m.inputs[name] != nil || name == m.filename.s && m.main.file != nil {
+		decline("writing a file that it is reading")
+	}
+	o := &output{name: name}
+	switch {
+	case redirect == "|":
+		m.flushAll()
+		o.to, o.finish = m.WriteTo(name)
+	case name == "/dev/stderr":
+		return o
+	default:
+		file, err := m.Create(name, redirect == ">>")
+		if err != nil {
+			m.fail(`cannot open "%s" for output (%v)`, name, err)
+		}
+		o.to, o.finish = file, closer(file)
+	}
+	m.outputs = append(m.outputs, o)
+	return o
+}
+
+// close closes the stream of a name, and returns its command's exit status, or -1 if there is none.
+func (m *machine) close(name string) int {
+	if name == "/dev/stdout" || name == "/dev/stderr" {
+		decline("closing %s", name)
+	}
+	if r := m.inputs[name]; r != nil {
+		delete(m.inputs, name)
+		return commandStatus(r.finish())
+	}
+	o := m.findOutput(name)
+	if o == nil {
+		return -1
+	}
+	m.outputs = slices.DeleteFunc(m.outputs, func(other *output) bool { return other == o })
+	m.stdout.catchUp()
+	o.flush()
+	return commandStatus(o.finish())
+}
+
+// commandStatus declines a status that may stand for a signal, which mawk reports differently.
+func commandStatus(status int) int {
+	if status > 128 {
+		decline("with a command that ended with status %d", status)
+	}
+	return status
+}
+
+func (m *machine) fflush(args []value) int {
+	if len(args) == 0 {
+		m.stdout.flush()
+		return 0
+	}
+	switch name := m.text(args[0]); {
+	case name == "":
+		m.flushAll()
+	case m.findOutput(name) != nil:
+		m.findOutput(name).flush()
+	case name == "/dev/stdout" || name == "/dev/stderr":
+		decline("flushing %s by name", name)
+	default:
+		return -1
+	}
+	return 0
+}

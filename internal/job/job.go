@@ -14,6 +14,9 @@ import (
 // ErrLost says that the machine died under a running command.
 var ErrLost = errors.New("the machine was lost")
 
+// ErrNoCwd says that nothing ran, since the working directory cannot be entered.
+var ErrNoCwd = errors.New("cannot enter the working directory")
+
 // A Runner is a backend. It runs one attempt and leaves its changes in the attempt's Edit.
 // Committing them is the worker loop's business.
 type Runner interface {

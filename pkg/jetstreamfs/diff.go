@@ -3,6 +3,7 @@ package jetstreamfs
 import (
 	"context"
 	"iter"
+	"strings"
 )
 
 // A Change is a path whose entry differs between two trees. A side that lacks the path has the zero Entry.
@@ -14,35 +15,53 @@ type Change struct {
 // Diff yields every path at which two trees of one family differ, in depth-first byte order, in time
 // that follows the size of the difference. A file written again with the same bytes differs. A directory
 // differs in its mode or time, or by having been replaced; what is in one that comes or goes is listed too.
-func Diff(ctx context.Context, from, to Tree) iter.Seq2[Change, error] {
-	return DiffBelow(ctx, from, to, "")
-}
-
-// DiffBelow is Diff for one path and all below it.
-func DiffBelow(ctx context.Context, from, to Tree, path string) iter.Seq2[Change, error] {
+func Diff(ctx context.Context, from, to Tree, scope Scope) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
 		a, b := from.root, to.root
 		var err error
-		if path != "" {
-			if a, err = from.get(ctx, path); err == nil {
-				b, err = to.get(ctx, path)
+		if scope.Below != "" {
+			if a, err = from.get(ctx, scope.Below); err == nil {
+				b, err = to.get(ctx, scope.Below)
 			}
 		}
 		if err == nil {
-			err = differ{from.src, to.src}.walk(ctx, path, a, b, func(c Change) error { return proceed(yield(c, nil)) })
+			d := differ{from: from.src, to: to.src, after: scope.After}
+			err = d.walk(ctx, scope.Below, a, b, func(c Change) error { return proceed(yield(c, nil)) })
 		}
 		finish(yield, err)
 	}
 }
 
+// A Scope is the part of a tree that a Diff covers. The zero Scope is all of it.
+type Scope struct {
+	// Below keeps to one path and all below it.
+	Below string
+	// After leaves out the paths up to this one, so that a long Diff can be taken in pages.
+	After string
+}
+
+// comparePaths orders paths as a depth-first walk meets them.
+func comparePaths(a, b string) int {
+	return strings.Compare(strings.ReplaceAll(a, "/", "\x00"), strings.ReplaceAll(b, "/", "\x00"))
+}
+
 // A differ compares entries that come from two sources.
-type differ struct{ from, to *source }
+type differ struct {
+	from, to *source
+	after    string
+}
+
+func (s *source) differ() differ { return differ{from: s, to: s} }
 
 func (d differ) walk(ctx context.Context, path string, a, b *Entry, visit func(Change) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if !sameItself(a, b) {
+	if d.after != "" && comparePaths(path, d.after) <= 0 {
+		if path != "" && !strings.HasPrefix(d.after+"/", path+"/") {
+			return nil
+		}
+	} else if d.after = ""; !sameItself(a, b) {
 		if err := visit(Change{path, a.value(), b.value()}); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -21,7 +22,12 @@ type Edit struct {
 	stamp      uint64
 	unsaved    int
 	inlined    atomic.Int64
+	// A merge leaves here the bases to record, and the epoch at which it read the other workspace.
+	bases       map[string]*Entry
+	oldestEpoch uint32
 }
+
+var errTooManyEntries = fmt.Errorf("%w: a workspace holds at most %d entries", ErrQuota, MaxEntries)
 
 // After this many changes an Edit moves its nodes to packs, which bounds its memory.
 const maxUnsaved = 50_000
@@ -29,7 +35,7 @@ const maxUnsaved = 50_000
 func newEdit(base Tree) *Edit {
 	var stamp [8]byte
 	rand.Read(stamp[:])
-	return &Edit{base: base, tree: base, stamp: binary.BigEndian.Uint64(stamp[:])}
+	return &Edit{base: base, tree: base, stamp: binary.BigEndian.Uint64(stamp[:]), oldestEpoch: math.MaxUint32}
 }
 
 // NewScratch returns an Edit of an empty tree that belongs to no workspace and is never committed.
@@ -122,7 +128,7 @@ func (e *Edit) change(ctx context.Context, path string, change func(*Entry) (*En
 		return err
 	}
 	if tree.root.Usage().Entries > MaxEntries {
-		return fmt.Errorf("%w: a workspace holds at most %d entries", ErrQuota, MaxEntries)
+		return errTooManyEntries
 	}
 	e.tree = tree
 	if e.unsaved++; e.unsaved >= maxUnsaved {

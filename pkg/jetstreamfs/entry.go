@@ -69,9 +69,9 @@ func (c Content) Hash() chunks.Hash {
 
 // Usage sums up what lies below a directory.
 type Usage struct {
-	Entries int64
+	Entries int64 `json:"entries"`
 	// Bytes adds the files' sizes, whatever content they share.
-	Bytes int64
+	Bytes int64 `json:"bytes"`
 }
 
 // Usage returns what a directory holds, in constant time.

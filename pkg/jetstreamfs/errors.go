@@ -17,6 +17,8 @@ var (
 	ErrNoWorkspace = errors.New("no such workspace")
 	// ErrWorkspaceExists says that a fork's name is taken.
 	ErrWorkspaceExists = errors.New("the workspace exists")
+	// ErrSnapshotExists says that a snapshot's name is taken.
+	ErrSnapshotExists = errors.New("the snapshot exists")
 	// ErrNoRevision says that a revision, snapshot or job is not in the retained history.
 	ErrNoRevision = errors.New("no such revision")
 	// ErrInvalid matches a bad name, label or note.

@@ -1,0 +1,220 @@
+package jetstreamfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/pkg/chunks"
+)
+
+// A changed head is copied to the chunk store within about this time.
+const backupEvery = 10 * time.Second
+
+// No head is larger than a NATS message.
+const maxHeadBytes = 1 << 20
+
+// A backup is named by its serial, so that a late writer cannot replace a newer copy with an older one.
+type backup struct {
+	tenant, family, id string
+	serial             uint64
+}
+
+func (b backup) name() string {
+	return fmt.Sprintf("heads/%s/%s.%s.%d", b.tenant, b.family, b.id, b.serial)
+}
+
+// backupQueue holds the heads that this process changed, each with its last copy if that is known.
+type backupQueue struct {
+	mu     sync.Mutex
+	queued map[headKey]bool
+	// written is the last round's, so that a busy head's copies replace one another. Garbage collection removes the rest.
+	written map[headKey]backup
+}
+
+func (q *backupQueue) add(key headKey) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.queued == nil {
+		q.queued = map[headKey]bool{}
+	}
+	q.queued[key] = true
+}
+
+func (s *Store) backUpRegularly() {
+	for ticks := time.Tick(backupEvery); ; {
+		select {
+		case <-s.background.Done():
+			return
+		case <-ticks:
+		}
+		if err := s.backUpQueued(s.background); err != nil && s.background.Err() == nil {
+			s.log.Warn("backing up heads failed; trying again", "error", err)
+		}
+	}
+}
+
+// backUpQueued is never called concurrently.
+func (s *Store) backUpQueued(ctx context.Context) (err error) {
+	q := &s.backups
+	q.mu.Lock()
+	queued, earlier := q.queued, q.written
+	q.queued, q.written = nil, map[headKey]backup{}
+	q.mu.Unlock()
+	for key := range queued {
+		var written backup
+		if err == nil {
+			written, err = s.backUpKey(ctx, key)
+		}
+		if err != nil {
+			q.add(key)
+			continue
+		}
+		if old := earlier[key]; old.id == written.id && old.serial < written.serial {
+			_ = s.chunks.Delete(ctx, old.name())
+		}
+		q.written[key] = written
+	}
+	return err
+}
+
+func (s *Store) backUpKey(ctx context.Context, key headKey) (backup, error) {
+	entry, err := s.heads[key.shard].Get(ctx, key.key)
+	if err != nil {
+		return backup{}, storageError{err}
+	}
+	h, err := decodeHead(entry.Value)
+	if err != nil { // The key is gone, or is not worth copying.
+		return backup{}, nil
+	}
+	return s.backUp(ctx, key.tenant, h)
+}
+
+func (s *Store) backUp(ctx context.Context, tenant string, h head) (backup, error) {
+	b := backup{tenant, h.Family, h.ID, h.Serial}
+	value, err := h.encode()
+	if err == nil {
+		err = s.chunks.Put(ctx, b.name(), value)
+	}
+	if err != nil {
+		return backup{}, storageError{err}
+	}
+	return b, nil
+}
+
+// listBackups returns each workspace's backups by its ID, newest first.
+func (s *Store) listBackups(ctx context.Context, tenant string) (map[string][]backup, error) {
+	found := map[string][]backup{}
+	for object, err := range s.chunks.List(ctx, "heads/"+tenant) {
+		if err != nil {
+			return nil, storageError{err}
+		}
+		if parts := strings.Split(path.Base(object.Name), "."); len(parts) == 3 {
+			if serial, err := strconv.ParseUint(parts[2], 10, 64); err == nil {
+				found[parts[1]] = append(found[parts[1]], backup{tenant, parts[0], parts[1], serial})
+			}
+		}
+	}
+	for _, copies := range found {
+		slices.SortFunc(copies, func(a, b backup) int { return cmp.Compare(b.serial, a.serial) })
+	}
+	return found, nil
+}
+
+// readBackup returns the newest of a workspace's copies that is whole.
+func (s *Store) readBackup(ctx context.Context, copies []backup) (h head, err error) {
+	for _, b := range copies {
+		value, getErr := chunks.Origin(s.chunks).Get(ctx, b.name(), 0, maxHeadBytes)
+		if getErr != nil && !errors.Is(getErr, fs.ErrNotExist) {
+			return head{}, storageError{getErr}
+		}
+		if h, err = decodeHead(value); err == nil {
+			break
+		}
+	}
+	return h, err
+}
+
+// A Recovered is a workspace that Recover put back. Its Updated time says how recent the copy was.
+type Recovered struct {
+	Info
+	// FormerName is set if a newer workspace had taken the name.
+	FormerName string
+}
+
+// Recover puts back, from their backups in the chunk store, the heads that JetStream lacks or has damaged.
+// It leaves every other workspace as it is. It goes on past a backup that it cannot use, and reports it in the error.
+func (s *Store) Recover(ctx context.Context, tenant string) (recovered []Recovered, err error) {
+	backups, err := s.listBackups(ctx, tenant)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.scan(ctx, tenant, func(_ headKey, h head, _ error) error {
+		delete(backups, h.ID)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	var faults []error
+	var heads []head
+	for _, id := range slices.Sorted(maps.Keys(backups)) {
+		if h, err := s.readBackup(ctx, backups[id]); err != nil {
+			faults = append(faults, fmt.Errorf("the backup of workspace %s: %w", id, err))
+		} else {
+			heads = append(heads, h)
+		}
+	}
+	slices.SortFunc(heads, func(a, b head) int { return b.Created.Compare(a.Created) }) // The newest gets a contested name.
+	for _, h := range heads {
+		restored, err := s.putBack(ctx, tenant, h)
+		if err != nil {
+			faults = append(faults, fmt.Errorf("workspace %q: %w", h.Name, err))
+		} else if h.Stage == live {
+			recovered = append(recovered, restored)
+		}
+	}
+	slices.SortFunc(recovered, func(a, b Recovered) int { return cmp.Compare(a.Name, b.Name) })
+	return recovered, errors.Join(faults...)
+}
+
+func (s *Store) putBack(ctx context.Context, tenant string, h head) (restored Recovered, err error) {
+	key, err := Key{tenant, h.Name}.head()
+	if err != nil {
+		return Recovered{}, err
+	}
+	if h.Stage != live {
+		return Recovered{}, s.bury(ctx, key, &state{head: h})
+	}
+	entry, err := s.heads[key.shard].Get(ctx, key.key)
+	if err != nil {
+		return Recovered{}, storageError{err}
+	}
+	if _, err := decodeHead(entry.Value); entry.Sequence != 0 && !errors.Is(err, chunks.ErrCorrupt) {
+		restored.FormerName, h.Name = h.Name, fmt.Sprintf("%.70s-recovered-%.8s", h.Name, h.ID)
+		if key, err = (Key{tenant, h.Name}).head(); err != nil {
+			return Recovered{}, err
+		}
+		entry.Sequence = 0
+	}
+	h.Serial++
+	value, err := h.encode()
+	if err == nil {
+		_, err = s.heads[key.shard].Swap(ctx, key.key, value, entry.Sequence)
+	}
+	if err != nil {
+		return Recovered{}, storageError{err}
+	}
+	s.slots.Remove(key)
+	s.backups.add(key)
+	restored.Info = h.info()
+	return restored, nil
+}

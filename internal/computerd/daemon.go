@@ -1,0 +1,132 @@
+//go:build linux
+
+package computerd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/berth/berth/internal/computerd/container"
+	"github.com/berth/berth/internal/computerd/lower"
+	"github.com/berth/berth/internal/guestproto"
+)
+
+// A daemon is the state that a machine's jobs share.
+type daemon struct {
+	layout       container.Layout
+	runtimeFiles []int
+	revisions    *lower.FS
+	overlays     overlayMode
+	processes    *processTable
+	scratch      *scratchMeter
+	gitConfig    *gitConfigFile
+
+	conn    *nats.Conn
+	ended   chan error
+	queries chan struct{} // holds a token for each query that awaits its answer
+
+	mu   sync.Mutex
+	jobs map[uint64]*task
+}
+
+func newDaemon(layout container.Layout, runtimeFiles []int) (*daemon, error) {
+	d := &daemon{
+		layout: layout, runtimeFiles: runtimeFiles,
+		processes: newProcessTable(),
+		scratch:   newScratchMeter(layout.Shared),
+		gitConfig: &gitConfigFile{home: layout.Root + "/root"},
+		queries:   make(chan struct{}, guestproto.MaxQueries),
+		ended:     make(chan error, 1),
+		jobs:      map[uint64]*task{},
+	}
+	var err error
+	if d.revisions, err = lower.Mount(layout.Lower, layout.Fuse, d.ask); err != nil {
+		return nil, err
+	}
+	return d, d.probeOverlays()
+}
+
+// serve takes orders until the channel closes.
+func (d *daemon) serve(channel string) error {
+	var err error
+	if d.conn, err = connect(channel, func() { d.end(nil) }); err != nil {
+		return err
+	}
+	orders, err := d.conn.Subscribe(guestproto.SubjectOrders, func(message *nats.Msg) {
+		var order guestproto.Order
+		err := guestproto.Decode(message.Data, &order)
+		if err == nil {
+			err = d.obey(order)
+		}
+		if err != nil {
+			d.end(err)
+		}
+	})
+	if err == nil {
+		err = orders.SetPendingLimits(-1, -1) // The worker keeps to its windows, and no order may be dropped.
+	}
+	if err == nil {
+		err = d.conn.Publish(guestproto.SubjectHello, guestproto.Encode(guestproto.Hello{Version: guestproto.Version}))
+	}
+	if err != nil {
+		return err
+	}
+	return <-d.ended
+}
+
+// end makes serve return, which ends the machine.
+func (d *daemon) end(err error) {
+	select {
+	case d.ended <- err:
+	default:
+	}
+}
+
+// obey handles one order. It changes views itself, so that those changes keep their order.
+func (d *daemon) obey(order guestproto.Order) error {
+	if order.Start != nil {
+		if err := d.revisions.Show(order.Start.View); err != nil {
+			return err
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if order.Start != nil {
+		t := newTask(d, order.Job, order.Start)
+		d.jobs[order.Job] = t
+		go func() {
+			t.run()
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			delete(d.jobs, order.Job)
+		}()
+	}
+	if t := d.jobs[order.Job]; t != nil {
+		t.obey(order)
+	}
+	return nil
+}
+
+func (d *daemon) ask(query guestproto.Query) (guestproto.Answer, error) {
+	var answer guestproto.Answer
+	if d.conn == nil {
+		return answer, errors.New("there is no worker to ask")
+	}
+	d.queries <- struct{}{}
+	reply, err := d.conn.RequestWithContext(context.Background(), guestproto.SubjectQueries, guestproto.Encode(query))
+	<-d.queries
+	if err == nil {
+		err = guestproto.Decode(reply.Data, &answer)
+	}
+	if err == nil && answer.Error != "" {
+		err = errors.New(answer.Error)
+	}
+	if err != nil {
+		return answer, fmt.Errorf("ask the worker: %w", err)
+	}
+	return answer, nil
+}

@@ -1,0 +1,136 @@
+//go:build linux
+
+package computerd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/computerd/bash"
+	"github.com/berth/berth/internal/computerd/confine"
+	"github.com/berth/berth/internal/computerd/dirfd"
+	"github.com/berth/berth/internal/computerd/dirmove"
+	"github.com/berth/berth/internal/computerd/thread"
+	"github.com/berth/berth/internal/guestproto"
+	"github.com/berth/berth/internal/job"
+)
+
+// A cwdError says that the job's working directory cannot be entered.
+type cwdError struct{ error }
+
+// A shell is a job's first process, and the thread that started it.
+//
+// The thread takes on all that the job is to inherit, and forks. That costs far less than a
+// helper program would. It then stays, to help the job's renames.
+type shell struct {
+	pid    int
+	exited <-chan unix.WaitStatus
+	// mounts names the job's mount namespace. None of its processes can leave that.
+	mounts string
+
+	release int                    // an eventfd that ends the thread
+	state   chan *guestproto.Shell // the thread's last word
+}
+
+// launch starts the shell, with files as its first descriptors.
+func (t *task) launch(launch bash.Launch, files []int) (*shell, error) {
+	release, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("make an eventfd: %w", err)
+	}
+	s := &shell{release: release, state: make(chan *guestproto.Shell, 1)}
+	started := make(chan error)
+	thread.Go(func() {
+		helper := &dirmove.Helper{Over: t.over.Load}
+		listener, err := t.start(s, helper, launch, files)
+		if started <- err; err != nil {
+			return
+		}
+		if err := listener.Serve(release, helper.Prepare); err != nil {
+			t.daemon.end(err)
+		}
+		var state []byte
+		if t.KeepShell {
+			state, _ = dirfd.ReadFile(unix.AT_FDCWD, bash.StateFile, guestproto.MaxState)
+		}
+		s.state <- bash.ParseState(state)
+	})
+	if err := <-started; err != nil {
+		dirfd.Close(release)
+		return nil, err
+	}
+	return s, nil
+}
+
+// finish ends the thread, once the job's processes are gone, and returns the shell's last state.
+func (s *shell) finish() *guestproto.Shell {
+	defer dirfd.Close(s.release)
+	_, _ = unix.Write(s.release, []byte{1, 1, 1, 1, 0, 0, 0, 0}) // The first write to an eventfd cannot fail.
+	return <-s.state
+}
+
+// start runs on the job's thread.
+func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, files []int) (*confine.Listener, error) {
+	d := t.daemon
+	if err := d.mountOverlay(t.View.ID, t.layers, append([]int{s.release}, files...)...); err != nil {
+		return nil, err
+	}
+	door, err := t.cgroup.OpenDoor()
+	if err != nil {
+		return nil, err
+	}
+	defer door.Close()
+	if err := t.enterRoot(); err != nil {
+		return nil, err
+	}
+	var workspace unix.Stat_t
+	s.mounts, err = os.Readlink("/proc/thread-self/ns/mnt")
+	if err := errors.Join(err, unix.Stat(job.Root, &workspace), confine.Capabilities()); err != nil {
+		return nil, err
+	}
+	helper.Device = workspace.Dev
+	listener, err := confine.Syscalls(!d.overlays.movesDirs)
+	if err != nil {
+		return nil, err
+	}
+	attr := &syscall.ProcAttr{Env: launch.Env, Sys: &syscall.SysProcAttr{Setsid: true}}
+	for _, fd := range files {
+		attr.Files = append(attr.Files, uintptr(fd))
+		defer dirfd.Close(fd)
+	}
+	return listener, door.Start(attr.Sys, func() error {
+		if s.pid, s.exited, err = d.processes.start(bash.Path, launch.Args, attr); err != nil {
+			return fmt.Errorf("start %s: %w", bash.Path, err)
+		}
+		return nil
+	})
+}
+
+// enterRoot moves the thread into the job's root and working directory. The child could not
+// change directory itself: until it has run exec, this process may be unable to answer FUSE.
+func (t *task) enterRoot() error {
+	root := t.daemon.layout.Root
+	if t.KeepShell {
+		if err := unix.Mount("tmpfs", root+bash.StateDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size=1m,nr_inodes=16,mode=0700"); err != nil {
+			return fmt.Errorf("mount %s: %w", bash.StateDir, err)
+		}
+	}
+	if err := errors.Join(unix.Chroot(root), unix.Chdir("/")); err != nil {
+		return fmt.Errorf("enter the job's root: %w", err)
+	}
+	// This thread could follow /proc/1/root out of the chroot, which the job cannot.
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	cwd, err := unix.Openat2(unix.AT_FDCWD, t.Cwd, how)
+	if err == nil {
+		defer dirfd.Close(cwd)
+		err = unix.Fchdir(cwd)
+	}
+	if err != nil {
+		return cwdError{fmt.Errorf("%s: %w", t.Cwd, err)}
+	}
+	return nil
+}

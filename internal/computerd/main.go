@@ -1,0 +1,76 @@
+//go:build linux
+
+package computerd
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/computerd/container"
+	"github.com/berth/berth/internal/computerd/thread"
+	"github.com/berth/berth/internal/guestproto"
+)
+
+// Main runs computerd with its arguments, and returns the code with which the process must exit.
+func Main(args []string) int {
+	flags := flag.NewFlagSet("computerd", flag.ContinueOnError)
+	channel := flags.String("channel", "", "the byte stream to the worker, as `fd:N`")
+	inContainer := flags.Bool("container", false, "build the container that standard input describes")
+	check := flags.Bool("check", false, "end once the machine is seen to work, with no channel")
+	sweep := flags.String("sweep", "", "wait for the end of the worker that has locked `DIR`, then clear away its containers")
+	if flags.Parse(args) != nil {
+		return 2
+	}
+	var err error
+	switch {
+	case *sweep != "":
+		err = container.Sweep(*sweep, true)
+	case *inContainer && *check == (*channel == "") && flags.NArg() == 0:
+		err = serve(*channel)
+	default:
+		fmt.Fprintln(os.Stderr, "computerd is started by a vm-worker, with --container and either --channel or --check.")
+		return 2
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+// serve runs the machine until its channel closes. With no channel, it only starts it.
+func serve(channel string) error {
+	runtime.LockOSThread() // The signal for the worker's death is set on this thread.
+	// Little is live, and messages are large: without this, each would start a collection.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(128 << 20)
+	runtimeFiles, err := thread.RuntimeFiles()
+	if err != nil {
+		return err
+	}
+	var spec container.Spec
+	input, err := io.ReadAll(os.Stdin)
+	if err = errors.Join(err, guestproto.Decode(input, &spec)); err != nil {
+		return fmt.Errorf("read the container's description: %w", err)
+	}
+	layout, err := container.Enter(spec)
+	if err != nil {
+		return err
+	}
+	// Jobs run as the same user. No core file may reach the host's handler either.
+	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})); err != nil {
+		return fmt.Errorf("protect computerd: %w", err)
+	}
+	d, err := newDaemon(layout, runtimeFiles)
+	if err != nil || channel == "" {
+		return err
+	}
+	return d.serve(channel)
+}

@@ -1,0 +1,140 @@
+//go:build linux
+
+package computerd
+
+import (
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/computerd/dirfd"
+)
+
+// A processTable does the duties of process 1.
+type processTable struct {
+	mu      sync.Mutex
+	waiting map[int]chan<- unix.WaitStatus
+	jobs    int // that may have processes
+}
+
+func newProcessTable() *processTable {
+	p := &processTable{waiting: map[int]chan<- unix.WaitStatus{}}
+	// Taking every signal keeps a job's kill from ending the machine, and has jobs start with
+	// none ignored. Any signal will do as a cue to reap, so a dropped one does no harm.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals)
+	go func() {
+		for range signals {
+			p.reap()
+		}
+	}()
+	return p
+}
+
+func (p *processTable) reap() {
+	for {
+		var status unix.WaitStatus
+		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
+		if pid <= 0 {
+			return
+		}
+		p.mu.Lock()
+		if exited := p.waiting[pid]; exited != nil && !status.Stopped() {
+			exited <- status
+			delete(p.waiting, pid)
+		}
+		p.mu.Unlock()
+	}
+}
+
+// start starts a job's first process. Unless it fails, the job must call leave.
+func (p *processTable) start(path string, args []string, attr *syscall.ProcAttr) (int, <-chan unix.WaitStatus, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	pid, err := syscall.ForkExec(path, args, attr)
+	if err != nil {
+		return 0, nil, err
+	}
+	exited := make(chan unix.WaitStatus, 1)
+	p.waiting[pid] = exited
+	p.jobs++
+	return pid, exited, nil
+}
+
+// killAllIfAlone kills every process of the machine, if only one job may have any. Unlike a
+// search, that cannot be outrun by forking.
+func (p *processTable) killAllIfAlone() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.jobs == 1 {
+		_ = unix.Kill(-1, unix.SIGKILL) // It fails if there are none.
+	}
+}
+
+// leave says that a job's processes are gone.
+func (p *processTable) leave() {
+	p.killAllIfAlone()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.jobs--
+}
+
+// members returns the live processes in a mount namespace. One may fork and end while the list
+// is read, so it is read again as long as it has news.
+func members(mounts string) []int {
+	const maxRounds = 4
+	var found []int
+	seen := map[string]bool{"1": true}
+	for round, news := 0, true; news && round < maxRounds; round++ {
+		news = false
+		for _, name := range list("/proc") {
+			if name[0] > '9' || seen[name] {
+				continue
+			}
+			seen[name], news = true, true
+			if pid, err := strconv.Atoi(name); err == nil && mountsOf("/proc/"+name) == mounts {
+				found = append(found, pid)
+			}
+		}
+	}
+	return found
+}
+
+// mountsOf names a process's mount namespace, or returns "" if it has ended.
+func mountsOf(procDir string) string {
+	if mounts, err := os.Readlink(procDir + "/ns/mnt"); err == nil {
+		return mounts
+	}
+	for _, id := range list(procDir + "/task") { // Its first thread may have ended alone.
+		if mounts, err := os.Readlink(procDir + "/task/" + id + "/ns/mnt"); err == nil {
+			return mounts
+		}
+	}
+	return ""
+}
+
+// list returns the names in a directory, or none if it is gone.
+func list(path string) []string {
+	dir, names, err := dirfd.List(unix.AT_FDCWD, path)
+	if err == nil {
+		dirfd.Close(dir)
+	}
+	return names
+}
+
+// signal sends a signal to all of the job's processes, and reports whether there were any. The
+// shell's group gets it first and at once, so that no script goes on to its next command.
+func (s *shell) signal(sig unix.Signal) bool {
+	inGroup := unix.Kill(-s.pid, sig) == nil
+	pids := members(s.mounts)
+	for _, pid := range pids {
+		if group, _ := unix.Getpgid(pid); !inGroup || group != s.pid {
+			_ = unix.Kill(pid, sig) // It may have ended.
+		}
+	}
+	return len(pids) > 0
+}

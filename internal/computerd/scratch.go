@@ -1,0 +1,114 @@
+//go:build linux
+
+package computerd
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/computerd/dirfd"
+)
+
+const (
+	// inodeBytes is what a file costs besides its blocks, so that empty ones count too.
+	inodeBytes = 1024
+	// recountInterval is how often a job's files are counted even if the disk has not filled,
+	// since what others delete can hide that.
+	recountInterval = 5 * time.Second
+)
+
+// A scratchMeter measures what jobs have written. A disk has no quota for a directory, and
+// counting files is slow, so it counts only when the whole disk has filled enough to matter.
+type scratchMeter struct {
+	shared string
+
+	mu       sync.Mutex
+	diskUsed int64
+	growth   int64 // the sum of all rises in diskUsed
+	// sharedBytes is the last count of the shared directories, and sharedAt the growth then.
+	sharedBytes, sharedAt int64
+}
+
+func newScratchMeter(shared string) *scratchMeter {
+	m := &scratchMeter{shared: shared}
+	m.sharedAt = m.sample()
+	return m
+}
+
+// sample returns the growth until now.
+func (m *scratchMeter) sample() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var disk unix.Statfs_t
+	if unix.Statfs(m.shared, &disk) == nil {
+		used := int64(disk.Blocks-disk.Bfree)*disk.Bsize + int64(disk.Files-disk.Ffree)*inodeBytes
+		m.growth, m.diskUsed = m.growth+max(0, used-m.diskUsed), used
+	}
+	return m.growth
+}
+
+// A scratchUse is one job's: its upper layer, and all that is in the shared directories.
+type scratchUse struct {
+	meter      *scratchMeter
+	upper      string
+	limit      int64
+	upperBytes int64
+
+	bytes, growth int64 // the last count, and the meter's growth then
+	counted       time.Time
+	took          time.Duration
+}
+
+func (m *scratchMeter) watch(upper string, limit int64) *scratchUse {
+	m.sample()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &scratchUse{meter: m, upper: upper, limit: limit, bytes: m.sharedBytes, growth: m.sharedAt, counted: time.Now()}
+}
+
+// exceeded reports whether the job has reached its limit. Unless the look is the last, it spends
+// only a small part of the job's time on counting.
+func (u *scratchUse) exceeded(last bool) bool {
+	growth, since := u.meter.sample(), time.Since(u.counted)
+	possible := u.bytes+growth-u.growth >= u.limit
+	if due := possible && (last || since > 2*u.took) || !last && since > max(recountInterval, 50*u.took); !due {
+		return false
+	}
+	began := time.Now()
+	shared := diskUse(unix.AT_FDCWD, u.meter.shared, 0)
+	u.upperBytes = diskUse(unix.AT_FDCWD, u.upper, 0)
+	u.bytes, u.growth, u.counted, u.took = shared+u.upperBytes, growth, time.Now(), time.Since(began)
+
+	u.meter.mu.Lock()
+	defer u.meter.mu.Unlock()
+	u.meter.sharedBytes, u.meter.sharedAt = shared, growth
+	return u.bytes >= u.limit
+}
+
+// diskUse adds up a tree that may be changing. One too deep to count passes any limit.
+func diskUse(parent int, name string, depth int) int64 {
+	const tooMuch = math.MaxInt64 / 4
+	stat, err := dirfd.Stat(parent, name)
+	if err != nil {
+		return 0
+	}
+	bytes := stat.Blocks*512 + inodeBytes
+	if !dirfd.IsDir(&stat) {
+		return bytes / max(1, int64(stat.Nlink))
+	}
+	if depth > 2*dirfd.MaxDepth {
+		return tooMuch
+	}
+	dir, names, err := dirfd.List(parent, name)
+	if err != nil {
+		return bytes
+	}
+	defer dirfd.Close(dir)
+	for _, name := range names {
+		bytes = min(tooMuch, bytes+diskUse(dir, name, depth+1))
+	}
+	return bytes
+}

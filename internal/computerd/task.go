@@ -1,0 +1,227 @@
+//go:build linux
+
+package computerd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/computerd/bash"
+	"github.com/berth/berth/internal/computerd/cgroup"
+	"github.com/berth/berth/internal/computerd/harvest"
+	"github.com/berth/berth/internal/guestproto"
+)
+
+const (
+	// lingerTime is how long processes may still write output after the shell's end, as those of
+	// a process substitution do.
+	lingerTime = 200 * time.Millisecond
+	// termTime is how long they get between SIGTERM and SIGKILL, to remove their lock files.
+	termTime = 300 * time.Millisecond
+	// watchInterval is how often a job's use is compared with its limits.
+	watchInterval = 50 * time.Millisecond
+)
+
+// A task is a job on this machine.
+type task struct {
+	*guestproto.Start
+	daemon *daemon
+	id     uint64
+	layers layers
+	cgroup *cgroup.Group // nil if the machine has none
+	use    *scratchUse
+
+	credits chan struct{} // holds a token for each report that awaits its acknowledgement
+	stdin   chan []byte   // an empty slice ends it
+	stopped chan struct{}
+	stop    func()
+	over    atomic.Bool
+	limit   guestproto.Limit
+}
+
+func newTask(d *daemon, id uint64, start *guestproto.Start) *task {
+	name := "job-" + strconv.FormatUint(id, 10)
+	t := &task{
+		Start: start, daemon: d, id: id,
+		layers:  layers(filepath.Join(d.layout.Scratch, name)),
+		credits: make(chan struct{}, guestproto.Window),
+		stdin:   make(chan []byte, guestproto.Window+1),
+		stopped: make(chan struct{}),
+	}
+	t.stop = sync.OnceFunc(func() { close(t.stopped) })
+	if d.layout.Cgroup != nil {
+		t.cgroup = d.layout.Cgroup.Child(name)
+	}
+	return t
+}
+
+// obey does not block, since the worker keeps to the windows.
+func (t *task) obey(order guestproto.Order) {
+	switch {
+	case order.Ack:
+		<-t.credits
+	case order.Stop:
+		t.stop()
+	case order.EndStdin || len(order.Stdin) > 0:
+		t.stdin <- order.Stdin
+	}
+}
+
+func (t *task) report(report guestproto.Report) {
+	report.Job = t.id
+	if err := t.daemon.conn.Publish(guestproto.SubjectReports, guestproto.Encode(report)); err != nil {
+		t.daemon.end(fmt.Errorf("report to the worker: %w", err))
+	}
+}
+
+// reportData is report for output and changes, which wait for the worker to take them.
+func (t *task) reportData(report guestproto.Report) {
+	t.credits <- struct{}{}
+	t.report(report)
+}
+
+func (t *task) run() {
+	var done guestproto.Done
+	exit, err := t.execute()
+	if err == nil {
+		t.report(guestproto.Report{Exit: exit})
+		done.Warnings, err = t.harvest()
+	}
+	switch done.Limit = t.limit; {
+	case errors.Is(err, harvest.ErrTooLarge):
+		done.Limit, done.Outgrown = guestproto.LimitScratch, true
+	case errors.Is(err, harvest.ErrTooMany):
+		done.Limit, done.Outgrown = guestproto.LimitChanges, true
+	case err != nil:
+		done.Failure, done.NoCwd = err.Error(), errors.As(err, new(cwdError))
+	}
+	t.report(guestproto.Report{Done: &done})
+
+	err = t.layers.remove()
+	if t.cgroup != nil {
+		err = errors.Join(err, t.cgroup.Remove())
+	}
+	if err != nil { // The machine's end will remove it.
+		fmt.Fprintln(os.Stderr, "clean up after a job:", err)
+	}
+}
+
+// execute runs the command, and returns when all its processes are gone and its output is sent.
+func (t *task) execute() (*guestproto.Exit, error) {
+	if err := errors.Join(t.layers.create(t.View.Root), t.createCgroup()); err != nil {
+		return nil, err
+	}
+	t.use = t.daemon.scratch.watch(t.layers.upper(), t.Limits.ScratchBytes)
+	gitConfig, err := t.daemon.gitConfig.install(t.GitConfig)
+	if err != nil {
+		return nil, err
+	}
+	defer t.daemon.gitConfig.release()
+
+	// Without a cgroup, the shell must not fork before it has its resource limits.
+	launch := bash.Job{Command: t.Command, Cwd: t.Cwd, Env: t.Env, KeepShell: t.KeepShell, Wait: t.cgroup == nil}.Launch()
+	pipes, err := newPipes(launch.Prelude != "")
+	if err != nil {
+		return nil, err
+	}
+	defer pipes.close()
+	shell, err := t.launch(launch, pipes.theirs)
+	if err != nil {
+		return nil, err
+	}
+	t.setResourceLimits(shell.pid)
+	pipes.connect(t, launch.Prelude)
+
+	exit := t.supervise(shell, pipes.silent)
+	exit.Shell = shell.finish()
+	pipes.drain()
+	if now, ok := t.daemon.gitConfig.read(); ok && now != gitConfig {
+		exit.GitConfig, exit.GitConfigChanged = []byte(now), true
+	}
+	return exit, nil
+}
+
+// supervise waits for the shell's end, a stop or a limit, and then ends all the job's processes.
+func (t *task) supervise(shell *shell, silent <-chan struct{}) *guestproto.Exit {
+	exit := &guestproto.Exit{}
+	watch := time.NewTicker(watchInterval)
+	defer watch.Stop()
+	exited := shell.exited
+	var outputEnded <-chan struct{}
+	var lingered <-chan time.Time
+	for running := true; running; {
+		select {
+		case status := <-exited:
+			exit.Code, exited = exitCode(status), nil
+			outputEnded, lingered = silent, time.After(lingerTime)
+		case <-watch.C:
+			t.limit = t.reachedLimit(shell)
+			running = t.limit == ""
+		case <-t.stopped:
+			exit.Stopped, running = exited != nil, false
+		case <-outputEnded:
+			running = false
+		case <-lingered:
+			running = false
+		}
+	}
+	t.over.Store(true)
+	t.limit = cmp.Or(t.limit, t.cgroupLimit())
+	t.killAll(shell)
+	if exited != nil {
+		exit.Code = exitCode(<-exited)
+	}
+	return exit
+}
+
+func (t *task) killAll(shell *shell) {
+	defer t.daemon.processes.leave()
+	alive := func() bool { return len(members(shell.mounts)) > 0 }
+	if t.limit == "" {
+		if !shell.signal(unix.SIGTERM) {
+			return
+		}
+		for deadline := time.Now().Add(termTime); alive() && time.Now().Before(deadline); {
+			time.Sleep(2 * time.Millisecond)
+		}
+	}
+	if t.cgroup != nil {
+		_ = t.cgroup.LimitProcesses(0) // It only shortens the chase.
+	}
+	for t.daemon.processes.killAllIfAlone(); shell.signal(unix.SIGKILL); t.daemon.processes.killAllIfAlone() {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func exitCode(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+func (t *task) harvest() ([]string, error) {
+	if t.limit == guestproto.LimitScratch || t.use.exceeded(true) {
+		t.limit = cmp.Or(t.limit, guestproto.LimitScratch)
+		if t.use.upperBytes >= t.Limits.ScratchBytes {
+			return nil, harvest.ErrTooLarge
+		}
+	}
+	layer := harvest.Layer{
+		Dir: t.layers.upper(), Prefix: t.daemon.overlays.prefix,
+		Base: t.daemon.revisions.Revision(t.View.ID), MaxBytes: t.Limits.ScratchBytes,
+	}
+	return layer.Harvest(func(changes []guestproto.Change) error {
+		t.reportData(guestproto.Report{Changes: changes})
+		return nil
+	})
+}

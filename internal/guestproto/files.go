@@ -1,0 +1,90 @@
+package guestproto
+
+// A Hash is the SHA-256 of a chunk.
+type Hash = [32]byte
+
+// A Kind is a type of file.
+type Kind uint8
+
+// The kinds of file that a workspace holds.
+const (
+	File Kind = iota + 1
+	Dir
+	Symlink
+)
+
+// An Entry describes a file of a revision.
+type Entry struct {
+	_       struct{} `cbor:",toarray"`
+	Name    string
+	Kind    Kind
+	Perm    uint32
+	ModTime int64 // in nanoseconds since 1970
+	Size    int64
+	Target  string
+}
+
+// A View is a directory of the guest that shows one revision at a time. While no job uses
+// it, the worker may move it to another revision, and the guest's kernel then keeps all that
+// it has cached of the paths that did not change.
+type View struct {
+	// ID is that of an earlier view, or else names a new one.
+	ID   uint64
+	Root Entry
+	// Updates lead from the view's last revision to the job's.
+	Updates []Update
+	// Drop lists views that will not be used again.
+	Drop []uint64
+}
+
+// An Update gives a path's new entry, or nil if it is gone. A directory that stays one keeps
+// its entries. Nothing is listed below one that appears or disappears.
+type Update struct {
+	_     struct{} `cbor:",toarray"`
+	Path  string
+	Entry *Entry
+}
+
+// A Question is a kind of query.
+type Question uint8
+
+// The questions. Content is asked for by path, never by hash, so knowing a hash grants nothing.
+const (
+	// AskList asks for the entries of the directory Path that sort after After.
+	AskList Question = iota + 1
+	// AskEntry asks for the entry at Path, if there is one.
+	AskEntry
+	// AskBytes asks for the bytes of Spans.
+	AskBytes
+	// AskHashes asks for the hashes of the chunks of the file Path, but for the first Skip.
+	AskHashes
+)
+
+// A Query asks about a view that a running job uses.
+type Query struct {
+	_     struct{} `cbor:",toarray"`
+	View  uint64
+	Ask   Question
+	Path  string
+	After string
+	Skip  int
+	Spans []Span
+}
+
+// A Span is a range within a file.
+type Span struct {
+	_              struct{} `cbor:",toarray"`
+	Path           string
+	Offset, Length int64
+}
+
+// An Answer answers a Query.
+type Answer struct {
+	_       struct{} `cbor:",toarray"`
+	Entries []Entry
+	Bytes   [][]byte
+	Hashes  []Hash
+	// More says that the entries or hashes go on.
+	More  bool
+	Error string
+}

@@ -1,0 +1,128 @@
+package guestproto
+
+// An Order tells the guest one thing about a job.
+type Order struct {
+	_     struct{} `cbor:",toarray"`
+	Job   uint64
+	Start *Start
+	// Stdin is acknowledged with Report.TookStdin.
+	Stdin    []byte
+	EndStdin bool
+	// Ack acknowledges one report of output or changes.
+	Ack bool
+	// Stop ends the job's processes. Its changes are still reported.
+	Stop bool
+}
+
+// Start describes a job.
+type Start struct {
+	Command   string
+	Cwd       string
+	Env       []string
+	GitConfig []byte
+	KeepShell bool
+	Limits    Limits
+	View      View
+}
+
+// Limits are those that the guest enforces. All are positive.
+type Limits struct {
+	MemoryBytes  int64
+	Processes    int
+	ScratchBytes int64
+}
+
+// A Limit names a bound that a job reached.
+type Limit string
+
+// The limits that a guest can name.
+const (
+	LimitMemory    Limit = "memory"
+	LimitProcesses Limit = "processes"
+	LimitScratch   Limit = "scratch"
+	LimitChanges   Limit = "changes"
+)
+
+// A Report tells the worker one thing about a job.
+type Report struct {
+	_              struct{} `cbor:",toarray"`
+	Job            uint64
+	Stdout, Stderr []byte
+	TookStdin      bool
+	Exit           *Exit
+	Changes        []Change
+	Done           *Done
+}
+
+// Exit says that all of a job's processes have ended.
+type Exit struct {
+	// Code is as a shell reports it: 128 plus the signal for a process that was killed.
+	Code int
+	// Stopped says that an order to stop came before the shell's end.
+	Stopped bool
+	Shell   *Shell
+	// GitConfig is what the job left in ~/.gitconfig, if GitConfigChanged.
+	GitConfig        []byte
+	GitConfigChanged bool
+}
+
+// Shell is a shell's last working directory and exported variables.
+type Shell struct {
+	Cwd string
+	Env []string
+}
+
+// Done is a job's last report. It comes without an Exit if the job could not start.
+type Done struct {
+	Warnings []string
+	// Failure says why the job could not start, or why its changes are incomplete.
+	Failure string
+	// NoCwd says that the failure is the working directory's.
+	NoCwd bool
+	// Limit is the limit that the job reached, if any.
+	Limit Limit
+	// Outgrown says that the changes themselves pass Limit, and so are incomplete.
+	Outgrown bool
+}
+
+// An Op is a kind of change.
+type Op uint8
+
+// The kinds of change. A directory's change comes before those inside it.
+const (
+	// OpRemove removes Path and all below it.
+	OpRemove Op = iota + 1
+	// OpKeepDir makes Path a directory, which keeps its entries if it is one already.
+	OpKeepDir
+	// OpNewDir makes Path an empty directory.
+	OpNewDir
+	// OpMoveDir makes Path a copy of the base's directory From.
+	OpMoveDir
+	// OpSymlink makes Path a symbolic link to Target.
+	OpSymlink
+	// OpFile makes Path a file of Size bytes in Chunks. Those without data are in the base's file From.
+	OpFile
+	// OpAppend adds Chunks to the file of the change before it, which said More.
+	OpAppend
+)
+
+// A Change is one step from a job's base to what the job left. The root's path is empty.
+type Change struct {
+	_       struct{} `cbor:",toarray"`
+	Op      Op
+	Path    string
+	From    string
+	Perm    uint32
+	ModTime int64
+	Size    int64
+	Target  string
+	Chunks  []Chunk
+	More    bool
+}
+
+// A Chunk is a piece of a file. It has no Data if the file's old content holds it.
+type Chunk struct {
+	_    struct{} `cbor:",toarray"`
+	Hash Hash
+	Data []byte
+}

@@ -1,0 +1,26 @@
+//go:build linux
+
+package namespaces
+
+import (
+	"os"
+	"testing"
+
+	"github.com/berth/berth/internal/computerd"
+	"github.com/berth/berth/internal/machine/machinetest"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "computerd" {
+		os.Exit(computerd.Main(os.Args[2:]))
+	}
+	os.Exit(m.Run())
+}
+
+func TestConformance(t *testing.T) {
+	machinetest.Run(t, New(Options{StateDir: t.TempDir()}))
+}
+
+func TestLimitsWithoutCgroups(t *testing.T) {
+	machinetest.RunLimits(t, New(Options{StateDir: t.TempDir(), NoCgroups: true}))
+}

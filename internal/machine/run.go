@@ -1,0 +1,293 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/berth/berth/internal/abandon"
+	"github.com/berth/berth/internal/guestproto"
+	"github.com/berth/berth/internal/job"
+)
+
+const (
+	// stopPatience is how long a guest may take to end a job's processes.
+	stopPatience = 30 * time.Second
+	// harvestPatience is how long it may take to send changes, plus the time that progress earns.
+	harvestPatience = 2 * time.Minute
+	timePerChange   = 10 * time.Millisecond
+	timePerChunk    = 250 * time.Millisecond
+
+	stdinBlock = 64 << 10
+)
+
+// A run is one attempt on a guest.
+type run struct {
+	ctx     context.Context
+	guest   *guest
+	id      uint64
+	attempt *job.Attempt
+	limits  job.Limits
+
+	reports      chan *guestproto.Report
+	stdinCredits chan struct{} // holds a token for each block that the guest has yet to take
+	// stopping is closed by stop, and ended when the run is over.
+	stopping, ended chan struct{}
+	stop            func()
+	fault           atomic.Pointer[error]
+
+	// The rest belongs to the goroutine that follows the reports.
+	outcome  job.Outcome
+	exited   bool
+	output   int64
+	overflow *abandon.LimitError
+	changes  applier
+	// patience is how much longer the worker waits for the guest, once it is timed. Time that
+	// the worker itself spends does not count.
+	patience time.Duration
+	timed    bool
+}
+
+// run runs one attempt, as a job.Runner does.
+func (g *guest) run(ctx context.Context, attempt *job.Attempt) (job.Outcome, error) {
+	limits := withDefaults(attempt.Limits)
+	start, err := startOrder(attempt, limits)
+	if err != nil {
+		return job.Outcome{}, err
+	}
+	select {
+	case g.places <- struct{}{}:
+		defer func() { <-g.places }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return job.Outcome{Stopped: true}, nil
+	}
+	r := g.newRun(ctx, attempt, limits)
+	defer g.endRun(r)
+	release := g.views.assign(ctx, r, func(view guestproto.View) {
+		start.View = view
+		g.order(guestproto.Order{Job: r.id, Start: start})
+	})
+	defer release()
+	defer context.AfterFunc(ctx, r.stop)()
+	go r.feedStdin()
+
+	err = r.follow()
+	if errors.As(err, new(violation)) {
+		g.fail(err)
+	}
+	if err != nil && g.life.Err() != nil {
+		err = g.lost()
+	}
+	return r.outcome, err
+}
+
+func (g *guest) newRun(ctx context.Context, attempt *job.Attempt, limits job.Limits) *run {
+	r := &run{
+		ctx: ctx, guest: g, attempt: attempt, limits: limits,
+		reports:      make(chan *guestproto.Report, guestproto.Window+2), // and Exit, and Done
+		stdinCredits: make(chan struct{}, guestproto.Window),
+		stopping:     make(chan struct{}), ended: make(chan struct{}),
+		changes: applier{ctx: g.life, edit: attempt.Edit, paths: guestproto.MaxChanges, bytes: limits.ScratchBytes},
+	}
+	r.stop = sync.OnceFunc(func() {
+		close(r.stopping)
+		g.order(guestproto.Order{Job: r.id, Stop: true})
+	})
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.lastJob++
+	r.id, g.runs[g.lastJob] = g.lastJob, r
+	r.outcome.NewMachine = r.id == 1
+	return r
+}
+
+func (g *guest) endRun(r *run) {
+	close(r.ended)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.runs, r.id)
+}
+
+// spoil stops the job and makes it fail with err, which is not the guest's doing.
+func (r *run) spoil(err error) {
+	r.fault.CompareAndSwap(nil, &err)
+	r.stop()
+}
+
+// feedStdin may outlast the run, in a Read that nothing can interrupt.
+func (r *run) feedStdin() {
+	// Most jobs have no input, and so never need a large buffer.
+	for buf := make([]byte, 512); ; {
+		n, err := r.attempt.Stdin.Read(buf)
+		if n > 0 {
+			select {
+			case r.stdinCredits <- struct{}{}:
+				r.guest.order(guestproto.Order{Job: r.id, Stdin: buf[:n]})
+			case <-r.ended:
+				return
+			}
+		}
+		select {
+		case <-r.ended:
+			return
+		default:
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			r.guest.order(guestproto.Order{Job: r.id, EndStdin: true})
+			return
+		case err != nil: // An input that was cut must not pass for a whole one.
+			r.streamFailed("read the job's input", err)
+			return
+		case n == len(buf) && n < stdinBlock:
+			buf = make([]byte, stdinBlock)
+		}
+	}
+}
+
+// streamFailed spoils the job, unless its context has ended, which may well be the cause.
+func (r *run) streamFailed(doing string, err error) {
+	if r.ctx.Err() == nil {
+		r.spoil(fmt.Errorf("%s: %w", doing, err))
+	}
+}
+
+func (r *run) tookStdin() {
+	select {
+	case <-r.stdinCredits:
+	default:
+	}
+}
+
+// follow handles reports until the last.
+func (r *run) follow() error {
+	for {
+		report, err := r.next()
+		switch {
+		case err != nil:
+		case report.Done != nil:
+			return r.finish(report.Done)
+		case report.Exit != nil:
+			err = r.exit(report.Exit)
+		default:
+			if err = r.take(report); err == nil {
+				r.guest.order(guestproto.Order{Job: r.id, Ack: true})
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) next() (*guestproto.Report, error) {
+	stopping := r.stopping
+	var expired <-chan time.Time
+	if r.timed {
+		stopping, expired = nil, time.After(r.patience)
+		defer func(began time.Time) { r.patience -= time.Since(began) }(time.Now())
+	}
+	select {
+	case report := <-r.reports:
+		return report, nil
+	case <-stopping:
+		r.timed, r.patience = true, stopPatience
+		return r.next()
+	case <-expired:
+		return nil, violation("it took too long to end a job")
+	case <-r.guest.life.Done():
+		return nil, job.ErrLost
+	}
+}
+
+// take handles output or changes.
+func (r *run) take(report *guestproto.Report) error {
+	hasOutput := len(report.Stdout)+len(report.Stderr) > 0
+	if hasOutput == r.exited || (len(report.Changes) > 0) != r.exited {
+		return violation("a report out of order")
+	}
+	r.write(r.attempt.Stdout, report.Stdout)
+	r.write(r.attempt.Stderr, report.Stderr)
+	for _, change := range report.Changes {
+		if r.fault.Load() != nil {
+			break
+		}
+		if err := r.changes.apply(change); errors.As(err, new(violation)) {
+			return err
+		} else if err != nil {
+			r.spoil(err)
+		}
+		r.patience += timePerChange + timePerChunk*time.Duration(len(change.Chunks))
+	}
+	return nil
+}
+
+// write passes output on, up to the job's limit.
+func (r *run) write(to io.Writer, data []byte) {
+	if len(data) == 0 || r.overflow != nil || r.fault.Load() != nil {
+		return
+	}
+	if room := r.limits.OutputBytes - r.output; int64(len(data)) > room {
+		data, r.overflow = data[:room], abandon.BytesLimit("output", r.limits.OutputBytes)
+	}
+	r.output += int64(len(data))
+	if _, err := to.Write(data); err != nil && !errors.As(err, &r.overflow) {
+		r.streamFailed("write the job's output", err)
+	}
+	if r.overflow != nil {
+		r.stop()
+	}
+}
+
+func (r *run) exit(exit *guestproto.Exit) error {
+	if r.exited {
+		return violation("a job ended twice")
+	}
+	if err := checkExit(exit); err != nil {
+		return err
+	}
+	r.exited, r.timed, r.patience = true, true, harvestPatience
+	// A job that its output stopped has the exit code of the signal that ended it.
+	r.outcome.ExitCode, r.outcome.Stopped = exit.Code, exit.Stopped && r.overflow == nil && r.ctx.Err() != nil
+	if exit.Shell != nil && r.attempt.KeepShell {
+		r.outcome.Shell = &job.ShellState{Cwd: exit.Shell.Cwd, Env: exit.Shell.Env}
+	}
+	if exit.GitConfigChanged {
+		r.outcome.GitConfig = append([]byte{}, exit.GitConfig...)
+	}
+	return nil
+}
+
+func (r *run) finish(done *guestproto.Done) error {
+	limit, err := limitError(done.Limit, r.limits)
+	if err != nil {
+		return err
+	}
+	if len(done.Warnings) > guestproto.MaxWarnings || done.Outgrown && limit == nil {
+		return violation("a malformed end of a job")
+	}
+	for _, warning := range done.Warnings {
+		r.outcome.Warnings = append(r.outcome.Warnings, printable(warning))
+	}
+	r.outcome.Limit = cmp.Or(limit, r.overflow)
+	switch fault := r.fault.Load(); {
+	case fault != nil:
+		return *fault
+	case done.Outgrown:
+		return limit
+	case done.NoCwd && !r.exited:
+		return fmt.Errorf("%w: %s", ErrNoCwd, printable(done.Failure))
+	case done.Failure != "":
+		return fmt.Errorf("the machine failed the job: %s", printable(done.Failure))
+	case !r.exited || r.changes.file != nil:
+		return violation("a job's reports end too soon")
+	}
+	return nil
+}

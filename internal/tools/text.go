@@ -6,9 +6,12 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 
+	"github.com/berth/berth/internal/tools/diff"
 	"github.com/berth/berth/internal/tools/dump"
 	"github.com/berth/berth/internal/tools/expr"
 	"github.com/berth/berth/internal/tools/fields"
+	"github.com/berth/berth/internal/tools/patch"
+	"github.com/berth/berth/internal/tools/rg"
 	"github.com/berth/berth/internal/tools/sort"
 
 	"github.com/berth/berth/internal/tools/grep"
@@ -23,8 +26,10 @@ var textTools = map[string]proc.Func{
 	"base64":    textutil.Main(dump.Base64),
 	"cat":       textutil.Main(lines.Cat),
 	"cksum":     textutil.Main(dump.Cksum),
+	"cmp":       textutil.Main(diff.Cmp),
 	"comm":      textutil.Main(fields.Comm),
 	"cut":       textutil.Main(fields.Cut),
+	"diff":      textutil.Main(diff.Main),
 	"egrep":     grep.With("-E"),
 	"expr":      textutil.Main(expr.Main),
 	"fgrep":     grep.With("-F"),
@@ -35,7 +40,9 @@ var textTools = map[string]proc.Func{
 	"nl":        textutil.Main(lines.Nl),
 	"od":        textutil.Main(dump.Od),
 	"paste":     textutil.Main(fields.Paste),
+	"patch":     textutil.Main(patch.Main),
 	"rev":       textutil.Main(lines.Rev),
+	"rg":        textutil.Main(rg.Main),
 	"rgrep":     grep.With("-r"),
 	"sed":       textutil.Main(sed.Main),
 	"seq":       textutil.Main(seq.Main),

@@ -39,6 +39,14 @@ func TestCommonUses(t *testing.T) {
 	h.Declines(t, "grep --version", `grep -P 'a++' poem`, `grep $'\xe9' latin1`, "grep -C1 foo latin1")
 }
 
+func TestSharedDescriptors(t *testing.T) {
+	texttest.New(t, tools, nil).Same(t, `
+		bash -c 'exec <ten; grep -m1 2; grep -m1 -A1 4; grep -c .; grep .'
+		bash -c 'exec >dir/out; grep -r import dir'
+		bash -c 'exec >/dev/null; grep foo nul missing'
+		bash -c 'exec >/dev/null; grep -L foo ten'`)
+}
+
 func TestRecursion(t *testing.T) {
 	h := tooltest.New(t, tools, tooltest.Fixture{
 		Files: map[string]string{"d/a.go": "foo\n", "d/.b.py": "foo\n", "d/s/c.go": "foo\n", "d/s/bin": "foo\x00", "e.txt": "bar\n"},

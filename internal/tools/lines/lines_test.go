@@ -38,6 +38,16 @@ func TestCommonUses(t *testing.T) {
 	h.Declines(t, "tail -f poem", "cat --help", "wc -L utf8", "rev latin1", "tac -r poem")
 }
 
+func TestSharedDescriptors(t *testing.T) {
+	texttest.New(t, tools, nil).Same(t, `
+		bash -c 'exec <ten; head -n2; head -c3; wc -c - -; cat'
+		bash -c 'exec <ten; head -n -4; head -1; tail -n 9'
+		bash -c 'exec <ten; head -1; tail -c 99'
+		bash -c 'exec <ten; wc'
+		bash -c 'exec >>cut; cat ten cut'
+		bash -c 'exec >cut; cat cut ten cut'`)
+}
+
 func TestLongInputs(t *testing.T) {
 	long := texttest.Long(40000)
 	h := texttest.New(t, tools, map[string]string{"long": long})

@@ -13,7 +13,9 @@ type Line struct {
 	// Text has no terminator.
 	Text           []byte
 	Number, Offset int64
-	Selected       bool
+	// Size includes the terminator.
+	Size     int
+	Selected bool
 	// AfterGap says that the line before was not emitted. It holds for the first of a file.
 	AfterGap bool
 }
@@ -119,7 +121,7 @@ func (s *Search) payContext(limit int) {
 func (s *Search) emit(start, end int, selected bool) {
 	s.countTo(start)
 	offset := s.base + int64(start)
-	s.Emit(Line{textutil.Chomp(s.text[start:end], s.EOL), s.lines + 1, offset, selected, s.shown == 0 || s.shown != offset})
+	s.Emit(Line{textutil.Chomp(s.text[start:end], s.EOL), s.lines + 1, offset, end - start, selected, s.shown == 0 || s.shown != offset})
 	s.shown = s.base + int64(end)
 }
 

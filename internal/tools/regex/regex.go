@@ -124,6 +124,12 @@ func (re *Regexp) Warnings() []string { return re.warnings }
 // HasLiteral reports whether the pattern spells out a character, and whether one is upper case.
 func (re *Regexp) HasLiteral() (some, upper bool) { return re.anyLiteral, re.upperLiteral }
 
+// IsLiteral reports whether the pattern matches just one text.
+func (re *Regexp) IsLiteral() bool { return re.literal }
+
+// MatchesEmpty reports whether a match might be empty.
+func (re *Regexp) MatchesEmpty() bool { return re.nullable }
+
 // Match reports whether the pattern matches somewhere in text.
 func (re *Regexp) Match(text []byte) bool {
 	if re.backtracks {

@@ -52,7 +52,7 @@ type traits struct {
 	// These mark patterns for which glibc's answer, or part of it, follows no rule that we know.
 	vagueGroups, vagueSpans, innerAnchor bool
 
-	anyLiteral, upperLiteral bool
+	nullable, anyLiteral, upperLiteral bool
 }
 
 // branch makes a node over others. Every walk of the tree recurses, so its height is bounded here.
@@ -226,6 +226,7 @@ func (re *Regexp) parseAll(patterns []string) *node {
 	if len(trees) == 0 {
 		tree = setNode(&charset{})
 	}
+	re.nullable = tree.nullable()
 	re.vagueGroups = re.vagueGroups || tree.contains((*node).repeatsEmpty)
 	if re.vagueGroups && (re.backtracks || re.prefersFirst()) {
 		panic(unsupported("a repeated group that can be empty"))
@@ -233,7 +234,7 @@ func (re *Regexp) parseAll(patterns []string) *node {
 	switch {
 	case re.opts.Whole:
 		return branch(nodeSequence, assertNode(atTextStart), tree, assertNode(atTextEnd))
-	case re.opts.Words && tree.nullable():
+	case re.opts.Words && re.nullable:
 		panic(unsupported("an empty match as a word"))
 	case re.opts.Words:
 		return branch(nodeSequence, assertNode(afterNonWord), tree, assertNode(beforeNonWord))

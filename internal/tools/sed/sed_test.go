@@ -49,7 +49,8 @@ func TestCommonUses(t *testing.T) {
 		sed 's/[:space:]//' poem
 		sed 'b nowhere' poem
 		sed '//p' poem
-		sed '2q7' poem`)
+		sed '2q7' poem
+		bash -c 'exec <ten; sed 2q; sed -n "1{p;q}"; sed -n 1p'`)
 	h.Declines(t, "sed", "sed --debug p", "sed 1e poem", "sed s/a/b/e poem", "sed 's/x*/-/g' utf8", "sed 'r /etc/passwd' poem")
 	h.Each(t, tooltest.Case{Memory: 4 << 20, Expect: tooltest.Declined}, "sed ':a;s/.*/&&/;ba' cut", "sed -e :a -e 'a x' -e ba cut")
 }

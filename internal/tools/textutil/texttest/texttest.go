@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ func New(t testing.TB, tools tooltest.Tools, more map[string]string) *tooltest.H
 	t.Helper()
 	all := maps.Clone(files)
 	maps.Copy(all, more)
-	return tooltest.New(t, tools, tooltest.Fixture{Files: all, Setup: "ln -s poem link; chmod 751 cut"})
+	return tooltest.New(t, WithShell(t, tools), tooltest.Fixture{Files: all, Setup: "ln -s poem link; chmod 751 cut"})
 }
 
 // Long returns numbered lines of uneven length, enough to fill several buffers.
@@ -81,6 +82,16 @@ func (r Rand) Lines(most, width int, list string) string {
 		text.WriteString(r.Text(width, list) + "\n")
 	}
 	return text.String()
+}
+
+// Edit returns a text with up to most runs of lines removed, added or replaced by new ones.
+func (r Rand) Edit(text string, most int, newLines func() string) string {
+	lines := slices.Collect(strings.Lines(text))
+	for range r.IntN(most + 1) {
+		at := r.IntN(len(lines) + 1)
+		lines = slices.Replace(lines, at, min(at+r.IntN(4), len(lines)), slices.Collect(strings.Lines(newLines()))...)
+	}
+	return strings.Join(lines, "")
 }
 
 // Generate compares n commands. Each may decline, but not more than the given percentage of them.

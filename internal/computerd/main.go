@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -48,9 +47,6 @@ func Main(args []string) int {
 // serve runs the machine until its channel closes. With no channel, it only starts it.
 func serve(channel string) error {
 	runtime.LockOSThread() // The signal for the worker's death is set on this thread.
-	// Little is live, and messages are large: without this, each would start a collection.
-	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(128 << 20)
 	runtimeFiles, err := thread.RuntimeFiles()
 	if err != nil {
 		return err

@@ -50,11 +50,13 @@ type Question uint8
 
 // The questions. Content is asked for by path, never by hash, so knowing a hash grants nothing.
 const (
-	// AskList asks for the entries of the directory Path that sort after After.
+	// AskList asks for the entries of the directory Path that sort after After. As far as
+	// is quick, the worker adds listings of the directories below it, then of those in Ahead and
+	// below them, up to Budget entries.
 	AskList Question = iota + 1
 	// AskEntry asks for the entry at Path, if there is one.
 	AskEntry
-	// AskBytes asks for the bytes of Spans.
+	// AskBytes asks for the bytes of the first of Spans, and of as many more as is quick.
 	AskBytes
 	// AskHashes asks for the hashes of the chunks of the file Path, but for the first Skip.
 	AskHashes
@@ -62,13 +64,15 @@ const (
 
 // A Query asks about a view that a running job uses.
 type Query struct {
-	_     struct{} `cbor:",toarray"`
-	View  uint64
-	Ask   Question
-	Path  string
-	After string
-	Skip  int
-	Spans []Span
+	_      struct{} `cbor:",toarray"`
+	View   uint64
+	Ask    Question
+	Path   string
+	After  string
+	Ahead  []string
+	Budget int
+	Skip   int
+	Spans  []Span
 }
 
 // A Span is a range within a file.
@@ -78,12 +82,20 @@ type Span struct {
 	Offset, Length int64
 }
 
+// A Listing is all the entries of a directory. It comes after that of its parent.
+type Listing struct {
+	_       struct{} `cbor:",toarray"`
+	Path    string
+	Entries []Entry
+}
+
 // An Answer answers a Query.
 type Answer struct {
-	_       struct{} `cbor:",toarray"`
-	Entries []Entry
-	Bytes   [][]byte
-	Hashes  []Hash
+	_        struct{} `cbor:",toarray"`
+	Entries  []Entry
+	Listings []Listing
+	Bytes    [][]byte
+	Hashes   []Hash
 	// More says that the entries or hashes go on.
 	More  bool
 	Error string

@@ -27,8 +27,8 @@ const (
 	Window = 8
 	// MaxQueries is how many queries may await their answer.
 	MaxQueries = 16
-	// MaxSpans and MaxRead bound one query for bytes.
-	MaxSpans = 64
+	// MaxPaths bounds the paths of one query, and MaxRead its bytes.
+	MaxPaths = 64
 	MaxRead  = 1 << 20
 	// MaxBatch is how many changes, and how many chunks, fit in a report.
 	MaxBatch = 1024

@@ -62,7 +62,7 @@ func (a *applier) dispatch(change guestproto.Change) error {
 		return violation("too many changes")
 	}
 	if len(change.Path) > guestproto.MaxPath || len(change.Target) > guestproto.MaxPath || change.Perm > 0o7777 ||
-		change.Path == "" && change.Op != guestproto.OpKeepDir {
+		change.Path == "" && change.Op != guestproto.OpKeepDir || change.From == "" && change.Op == guestproto.OpMoveDir {
 		return syscall.EINVAL
 	}
 	entry := jetstreamfs.Entry{Kind: jetstreamfs.Dir, Perm: change.Perm, ModTime: change.ModTime}

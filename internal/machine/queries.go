@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 
 const (
 	queryTimeout = 25 * time.Second
+	// aheadTime is how long an answer may be held up by what the guest does not need yet.
+	aheadTime = 4 * time.Millisecond
 	// A page of entries ends at either bound.
 	pageEntries = 1024
 	pageBytes   = 256 << 10
@@ -63,7 +66,11 @@ func (g *guest) answer(data []byte) (guestproto.Answer, error) {
 		}
 		return guestproto.Answer{Error: "the workspace could not be read"}, nil
 	}
-	g.views.countEntries(query.View, len(answer.Entries))
+	entries := len(answer.Entries)
+	for _, listing := range answer.Listings {
+		entries += len(listing.Entries)
+	}
+	g.views.countEntries(query.View, entries)
 	return answer, nil
 }
 
@@ -74,9 +81,12 @@ type reader struct {
 }
 
 func (r reader) answer(query guestproto.Query) (guestproto.Answer, error) {
+	if max(len(query.Spans), len(query.Ahead)) > guestproto.MaxPaths {
+		return guestproto.Answer{}, violation("too many paths in a query")
+	}
 	switch query.Ask {
 	case guestproto.AskList:
-		return r.list(query.Path, query.After)
+		return r.list(query)
 	case guestproto.AskEntry:
 		entry, err := r.lookup(query.Path)
 		if entry.Kind == 0 {
@@ -126,41 +136,109 @@ func checkNames(path string) error {
 	return nil
 }
 
-func (r reader) list(path, after string) (answer guestproto.Answer, err error) {
-	dir, err := r.expect(path, jetstreamfs.Dir)
+func (r reader) list(query guestproto.Query) (answer guestproto.Answer, err error) {
+	dir, err := r.expect(query.Path, jetstreamfs.Dir)
 	if err != nil {
 		return answer, err
 	}
-	bytes := 0
-	for entry, err := range r.tree.Entries(r.ctx, dir, after) {
-		if answer.More = len(answer.Entries) == pageEntries || bytes > pageBytes; answer.More || err != nil {
+	ahead := lister{reader: r, entries: min(query.Budget, pageEntries), bytes: pageBytes, deadline: time.Now().Add(aheadTime)}
+	page, more, err := ahead.page(dir, query.After)
+	if answer.Entries, answer.More = wireEntries(page), more; err != nil || more {
+		return answer, err
+	}
+	ahead.addBelow(query.Path, page)
+	for _, path := range query.Ahead {
+		if ahead.spent() {
+			break
+		}
+		if dir, err = r.expect(path, jetstreamfs.Dir); errors.As(err, new(violation)) {
 			return answer, err
 		}
-		answer.Entries, bytes = append(answer.Entries, wireEntry(entry)), bytes+len(entry.Name)+len(entry.Target)
+		ahead.add(path, dir)
+	}
+	answer.Listings = ahead.listings
+	return answer, nil
+}
+
+// A lister lists directories depth first, until its budget is spent. One that cannot be read is
+// left out, since the job may never come to it.
+type lister struct {
+	reader
+	entries, bytes int
+	deadline       time.Time
+	listings       []guestproto.Listing
+}
+
+func (l *lister) spent() bool { return l.entries <= 0 || l.bytes <= 0 || time.Now().After(l.deadline) }
+
+func (l *lister) page(dir jetstreamfs.Entry, after string) (page []jetstreamfs.Entry, more bool, err error) {
+	bytes := 0
+	for entry, entryErr := range l.tree.Entries(l.ctx, dir, after) {
+		if more, err = len(page) == pageEntries || bytes > pageBytes, entryErr; more || err != nil {
+			break
+		}
+		page, bytes = append(page, entry), bytes+len(entry.Name)+len(entry.Target)
+	}
+	l.entries, l.bytes = l.entries-len(page)-1, l.bytes-bytes
+	return page, more, err
+}
+
+func (l *lister) add(path string, dir jetstreamfs.Entry) {
+	if dir.Kind != jetstreamfs.Dir {
+		return
+	}
+	if page, more, err := l.page(dir, ""); err == nil && !more {
+		l.listings, l.bytes = append(l.listings, guestproto.Listing{Path: path, Entries: wireEntries(page)}), l.bytes-len(path)
+		l.addBelow(path, page)
+	}
+}
+
+func (l *lister) addBelow(path string, page []jetstreamfs.Entry) {
+	for _, entry := range page {
+		if entry.Kind == jetstreamfs.Dir && !l.spent() {
+			l.add(strings.TrimPrefix(path+"/"+entry.Name, "/"), entry)
+		}
+	}
+}
+
+func wireEntries(page []jetstreamfs.Entry) []guestproto.Entry {
+	entries := make([]guestproto.Entry, len(page))
+	for i, entry := range page {
+		entries[i] = wireEntry(entry)
+	}
+	return entries
+}
+
+func (r reader) bytes(spans []guestproto.Span) (answer guestproto.Answer, err error) {
+	room, deadline := int64(guestproto.MaxRead), time.Now().Add(aheadTime)
+	for i, span := range spans {
+		data, err := r.span(span, room)
+		if err != nil && (i == 0 || errors.As(err, new(violation))) {
+			return answer, err
+		}
+		if err == nil {
+			answer.Bytes, room = append(answer.Bytes, data), room-span.Length
+		}
+		if err != nil || time.Now().After(deadline) {
+			break
+		}
 	}
 	return answer, nil
 }
 
-func (r reader) bytes(spans []guestproto.Span) (answer guestproto.Answer, err error) {
-	if len(spans) > guestproto.MaxSpans {
-		return answer, violation("too many spans in a query")
+func (r reader) span(span guestproto.Span, room int64) ([]byte, error) {
+	file, err := r.expect(span.Path, jetstreamfs.File)
+	if err != nil {
+		return nil, err
 	}
-	room := int64(guestproto.MaxRead)
-	for _, span := range spans {
-		file, err := r.expect(span.Path, jetstreamfs.File)
-		if err != nil {
-			return answer, err
-		}
-		if span.Offset < 0 || span.Length <= 0 || span.Length > room || span.Offset > file.Content.Size()-span.Length {
-			return answer, violationf("a read of %.200q out of bounds", span.Path)
-		}
-		data := make([]byte, span.Length)
-		if n, err := r.tree.Open(r.ctx, file.Content).ReadAt(data, span.Offset); n < len(data) {
-			return answer, errors.Join(err, io.ErrUnexpectedEOF)
-		}
-		answer.Bytes, room = append(answer.Bytes, data), room-span.Length
+	if span.Offset < 0 || span.Length <= 0 || span.Length > room || span.Offset > file.Content.Size()-span.Length {
+		return nil, violationf("a read of %.200q out of bounds", span.Path)
 	}
-	return answer, nil
+	data := make([]byte, span.Length)
+	if n, err := r.tree.Open(r.ctx, file.Content).ReadAt(data, span.Offset); n < len(data) {
+		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	return data, nil
 }
 
 func (r reader) hashes(path string, skip int) (answer guestproto.Answer, err error) {

@@ -3,22 +3,24 @@
 package lower
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/berth/berth/internal/guestproto"
 )
 
 const (
 	blockSize = guestproto.MaxRead
-	// smallFile is the size up to which a file is fetched along with its neighbour.
-	smallFile = 64 << 10
 	// cacheSize need only hold blocks until the kernel has taken them into its own cache.
-	cacheSize = 24 << 20
+	cacheSize = 12 << 20
 	// blockOverhead is what an entry of the cache costs besides its bytes.
 	blockOverhead = 256
 )
+
+// errSkipped is that of a block that was asked for on a guess, and did not come.
+var errSkipped = errors.New("the block was skipped")
 
 type blockKey struct {
 	node   uint64
@@ -27,8 +29,9 @@ type blockKey struct {
 
 // A block is a piece of a file that is here or on its way.
 type block struct {
-	key  blockKey
-	size int64
+	key   blockKey
+	size  int64
+	ahead atomic.Bool // it was fetched on a guess, and has not been read
 
 	ready chan struct{} // closed once data or err is set
 	data  []byte
@@ -74,12 +77,23 @@ func (fs *FS) read(n *node, buf []byte, offset int64) (int, error) {
 	size, done := fs.entry(n).Size, 0
 	for done < len(buf) && offset < size {
 		start := offset - offset%blockSize
+		// A reader that has come past the first block is likely to want the next too.
+		if next := start + blockSize; start > 0 && offset == start && next < size {
+			if b, isNew := fs.blocks.claim(blockKey{n.id, next}, min(blockSize, size-next)); isNew {
+				go fs.fetch(n, b)
+			}
+		}
 		b, isNew := fs.blocks.claim(blockKey{n.id, start}, min(blockSize, size-start))
 		if isNew {
 			fs.fetch(n, b)
 		}
-		if <-b.ready; b.err != nil {
+		if <-b.ready; errors.Is(b.err, errSkipped) {
+			continue
+		} else if b.err != nil {
 			return 0, b.err
+		}
+		if b.ahead.Swap(false) {
+			fs.guessedRight(n)
 		}
 		copied := copy(buf[done:], b.data[offset-start:])
 		done, offset = done+copied, offset+int64(copied)
@@ -87,55 +101,31 @@ func (fs *FS) read(n *node, buf []byte, offset int64) (int, error) {
 	return done, nil
 }
 
-// fetch fills a block of n, and those of its neighbours that are likely to be read next.
+// fetch fills a block of n, and those of the files that are likely to be read next.
 func (fs *FS) fetch(n *node, first *block) {
-	blocks := []*block{first}
+	nodes, blocks := []*node{n}, []*block{first}
 	spans := []guestproto.Span{{Path: n.path(), Offset: first.key.offset, Length: first.size}}
-	for _, neighbour := range fs.neighbours(n) {
-		size := fs.entry(neighbour).Size
-		if b, isNew := fs.blocks.claim(blockKey{neighbour.id, 0}, size); isNew {
-			blocks, spans = append(blocks, b), append(spans, guestproto.Span{Path: neighbour.path(), Length: size})
+	for _, next := range fs.filesAhead(n) {
+		size := fs.entry(next).Size
+		if b, isNew := fs.blocks.claim(blockKey{next.id, 0}, size); isNew {
+			b.ahead.Store(true)
+			nodes, blocks, spans = append(nodes, next), append(blocks, b), append(spans, guestproto.Span{Path: next.path(), Length: size})
 		}
 	}
-	answer, err := fs.ask(guestproto.Query{View: n.view, Ask: guestproto.AskBytes, Spans: spans})
+	answer, err := fs.ask(guestproto.Query{View: n.view.id, Ask: guestproto.AskBytes, Spans: spans})
 	for i, b := range blocks {
 		switch {
-		case err != nil:
-			b.err = err
-		case i >= len(answer.Bytes) || int64(len(answer.Bytes[i])) != b.size:
-			b.err = errors.New("the worker sent a block of the wrong size")
-		default:
+		case i < len(answer.Bytes) && int64(len(answer.Bytes[i])) == b.size:
 			b.data = answer.Bytes[i]
+		case i == 0:
+			b.err = cmp.Or(err, errors.New("the worker sent a block of the wrong size"))
+		default:
+			b.err = errSkipped
+			fs.notFetched(nodes[i])
 		}
 		if b.err != nil {
 			fs.blocks.forget(b)
 		}
 		close(b.ready)
 	}
-}
-
-// neighbours picks small files that follow n in its directory. It picks twice as many as have
-// been fetched there before, so a scan takes few round trips, and a lone read fetches nothing more.
-func (fs *FS) neighbours(n *node) []*node {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	dir := n.parent.dir
-	if n.entry.Size > smallFile || n.fetched || !dir.complete {
-		return nil
-	}
-	n.fetched = true
-	var picked []*node
-	if want := min(2*dir.fetches, guestproto.MaxSpans-1); want > 0 {
-		siblings := dir.byName()
-		at, _ := slices.BinarySearchFunc(siblings, n, compareNames)
-		room := guestproto.MaxRead - n.entry.Size
-		for _, s := range siblings[at:min(len(siblings), at+4*want)] {
-			size := s.entry.Size
-			if s.entry.Kind == guestproto.File && !s.fetched && size > 0 && size <= min(smallFile, room) && len(picked) < want {
-				s.fetched, room, picked = true, room-size, append(picked, s)
-			}
-		}
-	}
-	dir.fetches += 1 + len(picked)
-	return picked
 }

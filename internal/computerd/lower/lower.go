@@ -115,9 +115,11 @@ func (fs *FS) update(view guestproto.View) (names []staleName, dirs map[uint64]b
 	view.Root.Name = viewName(view.ID)
 	top := fs.root.dir.children[view.Root.Name]
 	if top == nil {
-		fs.add(fs.root, view.Root).view = view.ID
+		top = fs.add(fs.root, view.Root)
+		top.view = &viewState{id: view.ID, top: top}
 		return nil, nil
 	}
+	top.view.listings, top.view.credit = 0, 0
 	dirs = map[uint64]bool{}
 	if top.entry != view.Root {
 		top.entry, dirs[top.id] = view.Root, true

@@ -15,7 +15,7 @@ import (
 // twice, so the kernel cannot take old pages for new ones.
 type node struct {
 	id     uint64
-	view   uint64
+	view   *viewState
 	parent *node
 	name   string
 	dir    *directory // nil unless the node is one
@@ -33,7 +33,6 @@ type directory struct {
 	sorted   []*node // the children by name; nil after a change
 	listedTo string  // every child up to this name is known
 	complete bool
-	fetches  int // how many of its small files have been asked for
 }
 
 // add makes a node, unless parent has one of that name. The caller holds fs.mu.
@@ -122,7 +121,7 @@ func (fs *FS) child(parent *node, name string) (*node, error) {
 	if n, known := fs.knownChild(parent, name); known {
 		return n, nil
 	}
-	answer, err := fs.ask(guestproto.Query{View: parent.view, Ask: guestproto.AskEntry, Path: parent.childPath(name)})
+	answer, err := fs.ask(guestproto.Query{View: parent.view.id, Ask: guestproto.AskEntry, Path: parent.childPath(name)})
 	if err != nil || len(answer.Entries) == 0 {
 		return nil, err
 	}
@@ -143,21 +142,38 @@ func (fs *FS) loadPage(n *node, firstOnly bool) (bool, error) {
 	dir := n.dir
 	dir.loading.Lock()
 	defer dir.loading.Unlock()
-	if dir.complete || firstOnly && dir.listedTo != "" {
-		return dir.complete, nil
+	fs.mu.RLock()
+	complete, listedTo := dir.complete, dir.listedTo
+	fs.mu.RUnlock()
+	if complete || firstOnly && listedTo != "" {
+		return complete, nil
 	}
-	answer, err := fs.ask(guestproto.Query{View: n.view, Ask: guestproto.AskList, Path: n.path(), After: dir.listedTo})
+	query := guestproto.Query{View: n.view.id, Ask: guestproto.AskList, Path: n.path(), After: listedTo}
+	if !firstOnly {
+		query.Ahead, query.Budget = fs.dirsAhead(n)
+	}
+	answer, err := fs.ask(query)
 	if err != nil {
 		return false, err
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	for _, entry := range answer.Entries {
-		fs.add(n, entry)
-		dir.listedTo = entry.Name
+	fs.addPage(n, answer.Entries, !answer.More)
+	for _, listing := range answer.Listings {
+		if parent, name := n.view.top.knownParent(listing.Path); parent != nil && parent.dir.children[name] != nil {
+			fs.addPage(parent.dir.children[name], listing.Entries, true)
+		}
 	}
-	dir.complete = !answer.More
-	return dir.complete, nil
+	return n.dir.complete, nil
+}
+
+// addPage records a page of a directory. The caller holds fs.mu.
+func (fs *FS) addPage(n *node, entries []guestproto.Entry, last bool) {
+	for _, entry := range entries {
+		fs.add(n, entry)
+		n.dir.listedTo = max(n.dir.listedTo, entry.Name)
+	}
+	n.dir.complete = n.dir.complete || last
 }
 
 // list returns all of a directory's children, by name.

@@ -3,6 +3,7 @@
 package namespaces
 
 import (
+	"log"
 	"os"
 	"testing"
 
@@ -13,6 +14,9 @@ import (
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "computerd" {
 		os.Exit(computerd.Main(os.Args[2:]))
+	}
+	if len(os.Args) > 2 && os.Args[1] == "worker" {
+		log.Fatal(runWorker(os.Args[2]))
 	}
 	os.Exit(m.Run())
 }

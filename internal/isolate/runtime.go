@@ -1,0 +1,177 @@
+// Package isolate runs jobs in WebAssembly. Each gets a fresh instance of the guest, which holds the
+// shell, mapped copy-on-write from a snapshot of one that has already started.
+package isolate
+
+//go:generate go run ./generate -file guest.wasm.zst
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // for the guest
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/berth/berth/internal/isolate/image"
+	"github.com/berth/berth/internal/isolate/kernel"
+	"github.com/berth/berth/internal/job"
+)
+
+//go:embed guest.wasm.zst
+var embeddedGuest []byte
+
+const defaultMemory = 256 << 20
+
+// ErrClosed is returned by Run after Close.
+var ErrClosed = errors.New("the isolate is closed")
+
+// Options configure a Runtime.
+type Options struct {
+	// CacheDir keeps the compiled guest, which otherwise takes seconds to make at every start.
+	CacheDir string
+	// Ready is how many instances wait for a job. The default is two for each processor.
+	Ready int
+	// Guest replaces the embedded guest with one from image.Build.
+	Guest []byte
+}
+
+// A Runtime is the isolate backend. It is safe for concurrent use.
+type Runtime struct {
+	engine   wazero.Runtime
+	cache    wazero.CompilationCache
+	compiled wazero.CompiledModule
+	snapshot *snapshot
+
+	ready chan *instance
+	// spent holds instances whose job is over. The pool frees each and makes another, off the job's path.
+	spent chan *instance
+	// lifetime ends at Close.
+	lifetime context.Context
+	stop     context.CancelFunc
+	pool     sync.WaitGroup
+	// inUse is held for reading by each Run.
+	inUse sync.RWMutex
+}
+
+var _ job.Runner = (*Runtime)(nil)
+
+// New compiles the guest, or loads it from the cache, and takes its snapshot.
+func New(ctx context.Context, opts Options) (*Runtime, error) {
+	size := cmp.Or(opts.Ready, 2*runtime.GOMAXPROCS(0))
+	r := &Runtime{ready: make(chan *instance, size), spent: make(chan *instance, size)}
+	r.lifetime, r.stop = context.WithCancel(context.Background())
+	if err := r.load(ctx, opts); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the isolate: %w", err), r.Close())
+	}
+	r.pool.Go(r.replenish)
+	return r, nil
+}
+
+func (r *Runtime) load(ctx context.Context, opts Options) (err error) {
+	module := opts.Guest
+	if module == nil {
+		if module, err = image.Decompress(embeddedGuest); err != nil {
+			return err
+		}
+	}
+	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false).WithMemoryLimitPages(maxMemory / pageSize)
+	if opts.CacheDir != "" {
+		if r.cache, err = wazero.NewCompilationCacheWithDir(opts.CacheDir); err != nil {
+			return err
+		}
+		config = config.WithCompilationCache(r.cache)
+	}
+	r.engine = wazero.NewRuntimeWithConfig(ctx, config)
+	// Go's runtime needs WASI for its clock and its last words. No file or socket is mounted there.
+	if _, err := wasi_snapshot_preview1.Instantiate(ctx, r.engine); err != nil {
+		return err
+	}
+	if err := instantiateHost(ctx, r.engine); err != nil {
+		return err
+	}
+	if r.compiled, err = r.engine.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), module); err != nil {
+		return err
+	}
+	r.snapshot, err = r.takeSnapshot(ctx, module)
+	return err
+}
+
+func (r *Runtime) replenish() {
+	for {
+		for len(r.ready) < cap(r.ready) {
+			in, err := r.fromSnapshot()
+			if err != nil {
+				break // the next job makes its own, and reports the error
+			}
+			r.ready <- in
+		}
+		select {
+		case in := <-r.spent:
+			in.close()
+		case <-r.lifetime.Done():
+			return
+		}
+	}
+}
+
+func (r *Runtime) take() (*instance, error) {
+	select {
+	case in := <-r.ready:
+		return in, nil
+	default:
+		return r.fromSnapshot()
+	}
+}
+
+func (r *Runtime) discard(in *instance) {
+	select {
+	case r.spent <- in:
+	default:
+		in.close()
+	}
+}
+
+// Run implements job.Runner. Limits.MemoryBytes caps what the guest grows by, and apart from that,
+// what the job holds on the host's side.
+func (r *Runtime) Run(ctx context.Context, a *job.Attempt) (job.Outcome, error) {
+	r.inUse.RLock()
+	defer r.inUse.RUnlock()
+	if r.lifetime.Err() != nil {
+		return job.Outcome{}, ErrClosed
+	}
+	in, err := r.take()
+	if err != nil {
+		return job.Outcome{}, fmt.Errorf("starting an isolate: %w", err)
+	}
+	defer r.discard(in)
+	memory := min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxMemory-int64(r.snapshot.size))
+	k := kernel.New(ctx, a, memory)
+	defer context.AfterFunc(r.lifetime, func() { k.Abandon(ErrClosed) })()
+	in.run(k, memory)
+	return k.Finish()
+}
+
+// Close ends the running jobs with ErrClosed, waits for them, and frees everything.
+func (r *Runtime) Close() error {
+	r.stop()
+	r.inUse.Lock()
+	defer r.inUse.Unlock()
+	r.pool.Wait()
+	var errs []error
+	if r.engine != nil {
+		errs = append(errs, r.engine.Close(context.Background())) // and with it every instance
+	}
+	if r.cache != nil {
+		errs = append(errs, r.cache.Close(context.Background()))
+	}
+	if r.snapshot != nil {
+		errs = append(errs, r.snapshot.file.Close())
+	}
+	r.engine, r.cache, r.snapshot = nil, nil, nil
+	return errors.Join(errs...)
+}

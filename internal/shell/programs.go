@@ -1,0 +1,216 @@
+package shell
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/shell/program"
+	"github.com/berth/berth/internal/shell/sys"
+	"github.com/berth/berth/internal/tools/awk"
+)
+
+// programs are the machine's programs that run inside the guest. Each takes over a process.
+var programs map[string]func(p *process, args, env []string) int
+
+func init() {
+	programs = map[string]func(*process, []string, []string) int{
+		"[": programTest, "awk": hosted(awk.Main), "mawk": hosted(awk.Main),
+		"bash": programBash, "dash": programDash, "echo": programEcho, "env": programEnv,
+		"false": programStatus(1), "printenv": programPrintenv, "printf": programPrintf, "pwd": programPwd,
+		"sh": programDash, "test": programTest, "timeout": programTimeout, "true": programStatus(0), "xargs": programXargs,
+	}
+}
+
+// hosted adapts a program that is written against package program.
+func hosted(main program.Func) func(*process, []string, []string) int {
+	return func(p *process, args, env []string) int {
+		s := &services{process: p, env: env}
+		defer s.close()
+		return main(&program.Proc{
+			Args: args, Env: env, System: s,
+			Stdin: &stream{file: p.files[0]}, Stdout: &stream{file: p.files[1]}, Stderr: &stream{file: p.files[2]},
+		})
+	}
+}
+
+// A stream is a file as a hosted program sees it.
+type stream struct{ file *sys.File }
+
+func (s *stream) Read(p []byte) (int, error) {
+	if s.file == nil {
+		declineFlag("reading a closed descriptor")
+	}
+	return s.file.Read(p)
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	if err := writeTo(s.file, string(p)); err != nil {
+		declineFlag("a program whose output fails (%v)", err)
+	}
+	return len(p), nil
+}
+
+func (s *stream) Close() error {
+	if s.file != nil {
+		_ = s.file.Close()
+	}
+	s.file = nil
+	return nil
+}
+
+// services implements program.System.
+type services struct {
+	*process
+	env     []string
+	streams []*stream
+}
+
+func (s *services) track(f *sys.File) *stream {
+	opened := &stream{file: f}
+	s.streams = append(slices.DeleteFunc(s.streams, func(old *stream) bool { return old.file == nil }), opened)
+	return opened
+}
+
+func (s *services) close() {
+	for _, opened := range s.streams {
+		_ = opened.Close()
+	}
+}
+
+func (s *services) Tick() { s.machine.Tick() }
+
+func (s *services) Open(name string) (io.ReadCloser, error) {
+	f, err := s.open(name, sys.Read)
+	if err != nil {
+		return nil, err
+	}
+	return s.track(f), nil
+}
+
+func (s *services) Create(name string, appending bool) (io.WriteCloser, error) {
+	flags := openFlags[">"]
+	if appending {
+		flags = openFlags[">>"]
+	}
+	f, err := s.open(name, flags)
+	if err != nil {
+		return nil, err
+	}
+	return s.track(f), nil
+}
+
+func (s *services) Run(command string) int {
+	return must(s.execvp([]string{"/bin/sh", "-c", command}, s.env, nil))
+}
+
+func (s *services) ReadFrom(command string) (io.Reader, func() int) {
+	ours, theirs := s.machine.Pipe(false)
+	return s.connect(command, ours, 1, theirs)
+}
+
+func (s *services) WriteTo(command string) (io.Writer, func() int) {
+	theirs, ours := s.machine.Pipe(false)
+	return s.connect(command, ours, 0, theirs)
+}
+
+func (s *services) connect(command string, ours *sys.File, fd int, theirs *sys.File) (*stream, func() int) {
+	child, end, status := s.fork(), s.track(ours), 0
+	child.setFile(fd, theirs)
+	task := s.machine.Go(func() {
+		defer child.closeFiles()
+		status = child.execServed("sh", []string{"/bin/sh", "-c", command}, s.env)
+	})
+	return end, func() int {
+		_ = end.Close()
+		s.machine.Await(task.Done)
+		return status
+	}
+}
+
+func programBash(p *process, args, env []string) int { return p.runShell(args, env, false) }
+
+func programDash(p *process, args, env []string) int { return p.runShell(args, env, true) }
+
+// runShell is a new bash or sh with its command line.
+func (p *process) runShell(args, env []string, dash bool) int {
+	sh := newShell(*p, args[0], env, dash)
+	return sh.live(func() {
+		operands, letters := sh.parseInvocation(args[1:])
+		switch {
+		case strings.Contains(letters, "c") && len(operands) == 0:
+			declineFlag("%s -c without a command", args[0])
+		case strings.Contains(letters, "c"):
+			if len(operands) > 1 {
+				sh.name, sh.args = operands[1], operands[2:]
+			}
+			sh.runCommandString(operands[0])
+		case len(operands) == 0 || strings.Contains(letters, "s"):
+			sh.args = operands
+			sh.runStandardInput()
+		default:
+			sh.args = operands[1:]
+			sh.runScript(operands[0])
+		}
+	})
+}
+
+// parseInvocation applies the options of a shell's command line, and returns -c and -s as letters.
+func (sh *Shell) parseInvocation(args []string) (operands []string, letters string) {
+	for !sh.dash && len(args) > 0 && (args[0] == "--norc" || args[0] == "--noprofile") {
+		args = args[1:]
+	}
+	for len(args) > 0 && args[0] != "" && (args[0][0] == '-' || args[0][0] == '+') {
+		word := args[0]
+		if args = args[1:]; word == "-" || word == "--" {
+			break
+		}
+		for _, letter := range []byte(word[1:]) {
+			o, known := optionByLetter(letter)
+			switch {
+			case letter == 'c' || letter == 's':
+				letters += string(letter)
+				continue
+			case letter == 'o' && len(args) > 0:
+				o, known = findOption(setOptions, args[0])
+				args = args[1:]
+			case letter == 'O' && len(args) > 0:
+				o, known = findOption(shoptOptions, args[0])
+				args = args[1:]
+			}
+			if !known {
+				declineFlag("%s %s", sh.name, word)
+			}
+			sh.setOption(o, word[0] == '-')
+		}
+	}
+	return args, letters
+}
+
+func (sh *Shell) runScript(path string) {
+	src, err := sh.readFile(path)
+	if err != nil {
+		if sh.dash || !strings.ContainsAny(path, "/.") {
+			declineFlag("%s %s (%v)", sh.name, path, err)
+		}
+		if sh.isDir(path) {
+			sh.name = path
+		}
+		sh.writeError(sh.name + ": " + path + ": " + err.Error() + "\n")
+		sh.exit(execStatus(err))
+	}
+	sh.name, sh.frames = path, []frame{{name: "main", source: path}}
+	sh.runSource(src, sourceKind{line: 1, file: true})
+}
+
+// runStandardInput runs the script on standard input. Bash would leave the unread part of it to the
+// commands, so one that reads there declines.
+func (sh *Shell) runStandardInput() {
+	if sh.files[0] == nil {
+		declineFlag("a shell without input")
+	}
+	src := must(sh.files[0].ReadAll())
+	sh.setFile(0, sh.machine.Forbidden())
+	sh.invocation, sh.firstInput = "s", sh.files[0]
+	sh.runSource(string(src), sourceKind{line: 1, file: true})
+}

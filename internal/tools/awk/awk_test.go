@@ -3,7 +3,6 @@ package awk
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -82,28 +81,7 @@ func TestRecordsThatCrossBuffers(t *testing.T) {
 	h.Each(t, tooltest.Case{Stdin: input}, tooltest.Combine("awk", []string{"", "-v RS=", "-v 'RS=, +'"}, []string{"'{ print length }'"})...)
 }
 
-// A generator writes random programs from a grammar, in which a word in capitals stands for one of its rule's choices.
-type generator map[string][]string
-
-func (g generator) expand(random *rand.Rand, symbol string, depth int) string {
-	choices := g[symbol]
-	if choices == nil {
-		return symbol
-	}
-	if depth <= 0 {
-		choices = choices[:1]
-	}
-	words := strings.Split(choices[random.IntN(len(choices))], " ")
-	for i, word := range words {
-		words[i] = g.expand(random, word, depth-1)
-		if leaves := g["~"+word]; leaves != nil {
-			words[i] = leaves[random.IntN(len(leaves))]
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-var grammar = generator{
+var grammar = tooltest.Grammar{
 	"PROGRAM": {"{ STMT ; STMT } END { print x, y, $0; for (k in a) print k, a[k] }", "EXPR", "EXPR , EXPR { STMT }", "{ print EXPR }", "{ print EXPR , EXPR ; print }"},
 	"STMT": {
 		"print EXPR", "EXPR", "PLACE = EXPR", "if ( EXPR ) STMT", "if ( EXPR ) STMT ; else STMT", "{ STMT }", "delete a[ EXPR ]",
@@ -126,15 +104,7 @@ var grammar = generator{
 }
 
 func TestRandomPrograms(t *testing.T) {
-	h, random, count := harness(t), rand.New(rand.NewPCG(1, 1)), 200
-	if os.Getenv("BERTH_TEST_ALL") != "" {
-		count = 5000
-	}
-	lines := make([]string, count)
-	for i := range lines {
-		lines[i] = "awk -- '" + grammar.expand(random, "PROGRAM", 3+i%3) + "'"
-	}
-	h.Explore(t, tooltest.Case{Stdin: fruit}, count, lines)
+	harness(t).Explore(t, tooltest.Case{Stdin: fruit}, 200, grammar.Sentences("awk -- ' PROGRAM '", 5000))
 }
 
 // FuzzParse checks that the parser gives a program or declines, whatever it is fed.

@@ -42,7 +42,6 @@ func (m *machine) store(p place, v value) value {
 		*p.stored = v
 	case p.field == countField:
 		m.record.resize(m, clamp(v.number()))
-		return m.load(p)
 	default:
 		m.record.setField(m, p.field, v)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/shell/program"
+	"github.com/berth/berth/internal/tools/stdio"
 )
 
 // A machine is one run of a program.
@@ -47,7 +48,7 @@ func newMachine(p *program.Proc, c *code) *machine {
 		fs: global("FS"), nr: global("NR"), ofmt: global("OFMT"), ofs: global("OFS"), ors: global("ORS"),
 		rlength: global("RLENGTH"), rs: global("RS"), rstart: global("RSTART"), subsep: global("SUBSEP"),
 		record: record{whole: text(""), isSplit: true},
-		stdout: &output{to: p.Stdout}, inputs: map[string]*reader{}, patterns: map[string]*pattern{},
+		stdout: &output{Stream: stdio.Stream{To: p.Stdout}}, inputs: map[string]*reader{}, patterns: map[string]*pattern{},
 	}
 	for _, entry := range p.Env {
 		name, setting, _ := strings.Cut(entry, "=")
@@ -70,7 +71,7 @@ func (m *machine) run() int {
 	for len(m.outputs) > 0 {
 		m.close(m.outputs[len(m.outputs)-1].name)
 	}
-	m.stdout.flush()
+	m.stdout.Flush()
 	return m.status
 }
 
@@ -86,7 +87,7 @@ func (m *machine) phase(run func()) {
 
 // fail prints an error, ahead of any output that is still buffered, and ends the program.
 func (m *machine) fail(format string, args ...any) {
-	m.warn([]byte(path.Base(m.Args[0]) + ": " + fmt.Sprintf(format, args...) + "\n"))
+	m.stdout.Interject(m.Stderr, []byte(path.Base(m.Args[0])+": "+fmt.Sprintf(format, args...)+"\n"))
 	m.status, m.failed = 2, true
 	panic(exit{})
 }

@@ -1,61 +1,35 @@
 package awk
 
 import (
-	"io"
 	"slices"
+
+	"github.com/berth/berth/internal/tools/stdio"
 )
 
-const (
-	// stdioBlock is the unit in which mawk's output reaches a file or a pipe.
-	stdioBlock = 4096
-	writeSize  = 8 * stdioBlock
-	// maxStreams stays under the usual limit on open files.
-	maxStreams = 1000
-)
+// maxStreams stays under the usual limit on open files.
+const maxStreams = 1000
 
-// An output is a buffered stream that print writes to.
+// An output is a stream that print writes to.
 type output struct {
-	name   string
-	to     io.Writer
-	buffer []byte
+	stdio.Stream
+	name string
 	// finish closes the stream and returns what close should.
 	finish func() int
-}
-
-func (o *output) write(n int) {
-	if n == 0 {
-		return
-	}
-	if _, err := o.to.Write(o.buffer[:n]); err != nil {
-		decline("with a write error")
-	}
-	o.buffer = o.buffer[:copy(o.buffer, o.buffer[n:])]
-}
-
-func (o *output) flush() { o.write(len(o.buffer)) }
-
-// catchUp writes what mawk would have written by now, so that others' output falls in the same place.
-func (o *output) catchUp() { o.write(max(0, len(o.buffer)-1) / stdioBlock * stdioBlock) }
-
-func (m *machine) warn(message []byte) {
-	m.stdout.catchUp()
-	(&output{to: m.Stderr, buffer: message}).flush()
 }
 
 // written follows each print.
 func (m *machine) written(o *output) {
 	if o.name == "/dev/stderr" {
-		m.warn(o.buffer)
-		o.buffer = o.buffer[:0]
-	} else if len(o.buffer) > writeSize {
-		o.catchUp()
+		m.stdout.Interject(m.Stderr, o.Buffer)
+	} else {
+		o.Appended()
 	}
 }
 
 func (m *machine) flushAll() {
-	m.stdout.flush()
+	m.stdout.Flush()
 	for _, o := range m.outputs {
-		o.flush()
+		o.Flush()
 	}
 }
 
@@ -89,7 +63,7 @@ func (m *machine) output(redirect, name string) *output {
 	switch {
 	case redirect == "|":
 		m.flushAll()
-		o.to, o.finish = m.WriteTo(name)
+		o.To, o.finish = m.WriteTo(name)
 	case name == "/dev/stderr":
 		return o
 	default:
@@ -97,7 +71,7 @@ func (m *machine) output(redirect, name string) *output {
 		if err != nil {
 			m.fail(`cannot open "%s" for output (%v)`, name, err)
 		}
-		o.to, o.finish = file, closer(file)
+		o.To, o.finish = file, closer(file)
 	}
 	m.outputs = append(m.outputs, o)
 	return o
@@ -117,8 +91,8 @@ func (m *machine) close(name string) int {
 		return -1
 	}
 	m.outputs = slices.DeleteFunc(m.outputs, func(other *output) bool { return other == o })
-	m.stdout.catchUp()
-	o.flush()
+	m.stdout.CatchUp()
+	o.Flush()
 	return commandStatus(o.finish())
 }
 
@@ -132,14 +106,14 @@ func commandStatus(status int) int {
 
 func (m *machine) fflush(args []value) int {
 	if len(args) == 0 {
-		m.stdout.flush()
+		m.stdout.Flush()
 		return 0
 	}
 	switch name := m.text(args[0]); {
 	case name == "":
 		m.flushAll()
 	case m.findOutput(name) != nil:
-		m.findOutput(name).flush()
+		m.findOutput(name).Flush()
 	case name == "/dev/stdout" || name == "/dev/stderr":
 		decline("flushing %s by name", name)
 	default:

@@ -48,6 +48,9 @@ func (p *parser) membership() expression {
 	if p.accept("==") { // the idiom k in a == 0
 		e = newComparison("==", e, p.assignment())
 	}
+	if p.at("<", "<=", "==", "!=", ">=", ">", "~", "!~", "in") && !p.atRedirection() {
+		p.fail() // An enclosing assignment would take the operator, where mawk gives it to this test.
+	}
 	return e
 }
 

@@ -149,7 +149,7 @@ func (s *printStatement) run(m *machine) flow {
 		out = m.output(s.redirect, m.text(s.destination.eval(m)))
 	}
 	if s.formatted {
-		out.buffer = m.appendFormat(out.buffer, args)
+		out.Buffer = m.appendFormat(out.Buffer, args)
 		m.written(out)
 		return onward
 	}
@@ -158,14 +158,14 @@ func (s *printStatement) run(m *machine) flow {
 	}
 	for i, arg := range args {
 		if i > 0 {
-			out.buffer = append(out.buffer, m.text(*m.ofs)...)
+			out.Buffer = append(out.Buffer, m.text(*m.ofs)...)
 		}
 		if arg.kind == numberKind {
 			arg.s = formatNumber(arg.n, m.ofmt.s)
 		}
-		out.buffer = append(out.buffer, arg.s...)
+		out.Buffer = append(out.Buffer, arg.s...)
 	}
-	out.buffer = append(out.buffer, m.text(*m.ors)...)
+	out.Buffer = append(out.Buffer, m.text(*m.ors)...)
 	m.written(out)
 	return onward
 }

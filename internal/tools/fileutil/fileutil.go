@@ -55,6 +55,16 @@ func terminator(flags *proc.Flags, names string) *string {
 	return &end
 }
 
+// declineSlashedFile declines a slash after a name that is not itself a directory. The kernel's
+// calls disagree about such a path, and GNU's message depends on which of them it makes.
+func declineSlashedFile(p *proc.Proc, path string) {
+	if name := strings.TrimRight(path, "/"); name != path {
+		if info, err := p.FS.Lstat(name); err == nil && !info.IsDir() {
+			p.Decline("on %s", path)
+		}
+	}
+}
+
 func isMissing(err error) bool { return errors.Is(err, syscall.ENOENT) }
 
 // isWithin reports whether a resolved path is dir, or lies below it.

@@ -27,12 +27,8 @@ func Mv(p *proc.Proc) int {
 }
 
 func (c *copier) move(p pair) {
-	if name := strings.TrimRight(p.dest, "/"); name != p.dest {
-		// The kernel finds such a name taken, and GNU then words its refusal in several ways.
-		if info, err := c.FS.Lstat(name); err == nil && !info.IsDir() {
-			c.Decline("to %s", p.dest)
-		}
-	}
+	declineSlashedFile(c.Proc, p.source)
+	declineSlashedFile(c.Proc, p.dest)
 	source, err := c.FS.Lstat(p.source)
 	if err != nil {
 		c.cannot("stat", p.source, err)

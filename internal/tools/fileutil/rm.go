@@ -2,7 +2,6 @@ package fileutil
 
 import (
 	"errors"
-	"strings"
 	"syscall"
 
 	"github.com/berth/berth/internal/tools/proc"
@@ -40,6 +39,7 @@ func Rm(p *proc.Proc) int {
 }
 
 func (r *remover) remove(name string) error {
+	declineSlashedFile(r.Proc, name)
 	info, err := r.FS.Lstat(name)
 	switch {
 	case err != nil:
@@ -55,7 +55,7 @@ func (r *remover) remove(name string) error {
 	if base := walk.Base(name); (base == "." || base == "..") && r.recursive {
 		r.failf("refusing to remove '.' or '..' directory: skipping %s", r.QuoteName(name))
 		return nil
-	} else if own, _ := r.FS.Lstat(strings.TrimSuffix(name, "/")); base == "." || base == ".." || !own.IsDir() {
+	} else if base == "." || base == ".." {
 		r.Decline("on %s", name)
 	}
 	if r.recursive {

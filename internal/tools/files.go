@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"github.com/berth/berth/internal/tools/archive"
 	"github.com/berth/berth/internal/tools/date"
 	"github.com/berth/berth/internal/tools/fileutil"
 	"github.com/berth/berth/internal/tools/find"
@@ -16,6 +17,8 @@ var fileTools = map[string]proc.Func{
 	"dirname":  fileutil.Dirname,
 	"du":       proc.Buffered(fileutil.Du),
 	"find":     proc.Buffered(find.Main),
+	"gunzip":   archive.Gunzip,
+	"gzip":     archive.Gzip,
 	"ln":       fileutil.Ln,
 	"ls":       proc.Buffered(ls.Main),
 	"mkdir":    fileutil.Mkdir,
@@ -27,6 +30,8 @@ var fileTools = map[string]proc.Func{
 	"rmdir":    fileutil.Rmdir,
 	"sleep":    date.Sleep,
 	"stat":     proc.Buffered(fileutil.Stat),
+	"tar":      archive.Tar,
 	"touch":    fileutil.Touch,
 	"truncate": fileutil.Truncate,
+	"zcat":     archive.Zcat,
 }

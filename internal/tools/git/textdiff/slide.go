@@ -59,13 +59,13 @@ func (s *slider) down() bool {
 }
 
 // slideRuns joins the runs of own that can be joined, and puts each where it reads best.
-func slideRuns(own, other *side, check func()) {
+func slideRuns(own, other *side, opts Options) {
 	s := slider{run{side: own}, run{side: other}}
 	s.run.growDown()
 	s.facing.growDown()
 	for {
 		if s.run.size() > 0 {
-			s.settle(check)
+			s.settle(opts)
 		}
 		if s.run.end == len(own.ids) {
 			return
@@ -75,11 +75,11 @@ func slideRuns(own, other *side, check func()) {
 	}
 }
 
-func (s *slider) settle(check func()) {
+func (s *slider) settle(opts Options) {
 	var highestEnd int
 	var canFaceChange bool
 	for size := 0; size != s.run.size(); {
-		check()
+		opts.Check()
 		size = s.run.size()
 		for moved := true; moved; {
 			moved = s.up()
@@ -95,7 +95,7 @@ func (s *slider) settle(check func()) {
 		for s.facing.size() == 0 {
 			s.up()
 		}
-	default:
+	case !opts.IgnoreIndent:
 		for end := bestEnd(s.run, highestEnd); s.run.end > end; {
 			s.up()
 		}

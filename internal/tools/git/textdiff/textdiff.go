@@ -28,6 +28,8 @@ type Options struct {
 	Whitespace Whitespace
 	// Minimal spends any time that it takes to find a shortest script.
 	Minimal bool
+	// IgnoreIndent leaves a run of changes as low as it can go, wherever the text's blocks begin.
+	IgnoreIndent bool
 	// Check, if set, is called now and then during long searches. It stops them by panicking.
 	Check func()
 }
@@ -61,8 +63,8 @@ func Compare(before, after []byte, opts Options) *Diff {
 	known := map[string]int32{}
 	a, b := newSide(before, known, opts.Whitespace), newSide(after, known, opts.Whitespace)
 	markChanges(a, b, len(known), opts)
-	slideRuns(a, b, opts.Check)
-	slideRuns(b, a, opts.Check)
+	slideRuns(a, b, opts)
+	slideRuns(b, a, opts)
 	return &Diff{Old: a.lines, New: b.lines, Edits: collectEdits(a, b), context: opts.Context}
 }
 

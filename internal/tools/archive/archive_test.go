@@ -32,6 +32,7 @@ func TestGzip(t *testing.T) {
 		gzip
 		gzip numbers run.sh empty dir/big
 		gzip -9k numbers
+		gzip --fast numbers
 		gzip -nc numbers link
 		gzip a.txt
 		gzip -f a.txt
@@ -49,7 +50,7 @@ func TestGzip(t *testing.T) {
 		zcat a.txt
 		zcat -f b.go n.gz -
 		gzip -t n.gz fake.gz`)
-	h.Declines(t, "gzip -1 numbers", "gzip -l n.gz", "gzip -r dir", "gzip link", "zcat cut.gz", "zcat junk.gz", "zcat empty")
+	h.Declines(t, "gzip -l n.gz", "gzip -r dir", "gzip link", "zcat cut.gz", "zcat junk.gz", "zcat empty")
 }
 
 func TestTarCreates(t *testing.T) {

@@ -50,6 +50,7 @@ func (z *zipper) run(p *proc.Proc) int {
 	flags.Bool("-k --keep", &z.keep)
 	flags.Bool("-f --force", &z.force)
 	flags.Bool("-n --no-name", &z.noName)
+	flags.On("--fast", func() { z.level = 1 })
 	flags.On("--best", func() { z.level = 9 })
 	for level := 1; level <= 9; level++ {
 		flags.On("-"+strconv.Itoa(level), func() { z.level = level })

@@ -72,22 +72,16 @@ type compressor struct {
 
 // newCompressor writes a header with a name and a time, unless they are empty and zero.
 func newCompressor(p *proc.Proc, to io.Writer, level int, name string, seconds uint32) *compressor {
-	const deflated, hasName, slowest, unix = 8, 8, 2, 3
+	const deflated, hasName, unix = 8, 8, 3
 	p.Charge(deflate.Memory)
-	body, err := deflate.NewWriter(to, level)
-	if err != nil {
-		p.Decline("-%d", level)
-	}
-	header := append(binary.LittleEndian.AppendUint32(append([]byte(gzipMagic), deflated, 0), seconds), 0, unix)
-	if level == 9 {
-		header[8] = slowest
-	}
+	effort := map[int]byte{1: 4, 9: 2}[level]
+	header := append(binary.LittleEndian.AppendUint32(append([]byte(gzipMagic), deflated, 0), seconds), effort, unix)
 	if name != "" {
 		header[3] = hasName
 		header = append(header, name+"\x00"...)
 	}
 	write(p, to, header)
-	return &compressor{proc: p, to: to, body: body}
+	return &compressor{proc: p, to: to, body: deflate.NewWriter(to, level)}
 }
 
 func (c *compressor) Write(data []byte) (int, error) {

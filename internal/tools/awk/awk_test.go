@@ -107,6 +107,27 @@ func TestRandomPrograms(t *testing.T) {
 	harness(t).Explore(t, tooltest.Case{Stdin: fruit}, 200, grammar.Sentences("awk -- ' PROGRAM '", 5000))
 }
 
+func TestRandomRegexes(t *testing.T) {
+	regexes := tooltest.Grammar{
+		"R":      {"ATOM", "R R", "R R", "R | R", "( R )", "( R ) TIMES", "ATOM TIMES", ".*", ".+", "( ^ R )", "( R $ )"},
+		"~ATOM":  strings.Fields(`a a b c . [ab] [^a] [a-] []a] [[:digit:]_] \. \/ \t { é \x61 \d`),
+		"~TIMES": strings.Fields(`* + ?`),
+	}
+	var lines []string
+	for _, re := range regexes.Sentences("R", 2000) {
+		lines = append(lines, strings.ReplaceAll(`awk '{ s = t = $0; print RE, match(s, RE), RLENGTH, gsub(RE, "<&>", s), s, sub(RE, "", t), t }'`,
+			"RE", "/"+strings.ReplaceAll(re, " ", "")+"/"))
+	}
+	harness(t).Explore(t, tooltest.Case{Stdin: "\na\nab\naab\nbaba\nabcabc\nc.a/1\téd{]-\nbbaacc\n"}, 40, lines)
+}
+
+// TestMutatedPrograms checks the edge of the grammar: what mawk rejects or reads otherwise must decline.
+func TestMutatedPrograms(t *testing.T) {
+	h := harness(t)
+	h.Mutate(t, tooltest.Case{Stdin: fruit}, 40, "awk --", grammar.Sentences("PROGRAM", 5000),
+		append(strings.Fields("; { } ( ) , else ! - ++ $ in a getline / < > ? : = length print BEGIN END"), "\n"))
+}
+
 // FuzzParse checks that the parser gives a program or declines, whatever it is fed.
 func FuzzParse(f *testing.F) {
 	for _, source := range append(programs(f), "/[", `/\`, `"\`, "$", "function f(", "{ getline <", "1e", `{ print "\400" }`) {

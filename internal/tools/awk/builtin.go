@@ -112,7 +112,7 @@ func (m *machine) length(args []expression) int {
 
 func (m *machine) match(subject string, re *pattern) value {
 	start, length := 0, -1
-	if from, to, ok := re.first(subject); ok {
+	if from, to, ok := re.find(subject, 0); ok {
 		start, length = from+1, to-from
 	}
 	*m.rstart, *m.rlength = number(float64(start)), number(float64(length))

@@ -124,11 +124,15 @@ type assignment struct {
 
 func (e *assignment) eval(m *machine) value {
 	p := e.target.locate(m)
-	v := e.source.eval(m)
-	if e.op != '=' {
-		v = number(calculate(e.op, m.load(p).number(), v.number()))
+	if e.op == '=' {
+		return m.store(p, e.source.eval(m))
 	}
-	return m.store(p, v)
+	m.load(p)
+	operand := e.source.eval(m).number()
+	if p.field != 0 && !m.record.isSplit {
+		decline("with an update of a field that replaces the record") // mawk would use the field's old value.
+	}
+	return m.store(p, number(calculate(e.op, m.load(p).number(), operand)))
 }
 
 type increment struct {

@@ -78,7 +78,7 @@ func (r *reader) nextByRegex(m *machine, re *pattern) (string, bool) {
 		decline("with this record separator")
 	}
 	for {
-		start, end, found := re.first(r.unread)
+		start, end, found := re.find(r.unread, 0)
 		// A match that touches the end of the buffer might go on.
 		if found && (r.atEnd || end < len(r.unread)) {
 			return r.take(start, end), true

@@ -34,12 +34,16 @@ func (m *machine) flushAll() {
 }
 
 func (m *machine) findOutput(name string) *output {
-	for _, o := range m.outputs {
+	for _, o := range slices.Backward(m.outputs) {
 		if o.name == name {
 			return o
 		}
 	}
 	return nil
+}
+
+func (m *machine) forget(o *output) {
+	m.outputs = slices.DeleteFunc(m.outputs, func(other *output) bool { return other == o })
 }
 
 func (m *machine) checkRoom() {
@@ -54,6 +58,11 @@ func (m *machine) output(redirect, name string) *output {
 		return m.stdout
 	}
 	if o := m.findOutput(name); o != nil {
+		// At its end, mawk closes the most recently used first.
+		if m.outputs[len(m.outputs)-1] != o {
+			m.forget(o)
+			m.outputs = append(m.outputs, o)
+		}
 		return o
 	}
 	if m.checkRoom(); m.inputs[name] != nil || name == m.filename.s && m.main.file != nil {
@@ -90,7 +99,7 @@ func (m *machine) close(name string) int {
 	if o == nil {
 		return -1
 	}
-	m.outputs = slices.DeleteFunc(m.outputs, func(other *output) bool { return other == o })
+	m.forget(o)
 	m.stdout.CatchUp()
 	o.Flush()
 	return commandStatus(o.finish())

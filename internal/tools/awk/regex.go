@@ -12,6 +12,9 @@ import (
 type pattern struct {
 	source   string
 	compiled *regex.Regexp
+	// ambiguous says that a match must be checked against the rehearsal, which is planned when it is first needed.
+	ambiguous bool
+	rehearsal rehearsal
 }
 
 // maxCachedPatterns bounds the cache of a program that builds patterns from its input.
@@ -22,7 +25,7 @@ func compilePattern(source string) *pattern {
 	if err != nil || len(source) > maxLiteral {
 		decline("with the regex /%s/", source)
 	}
-	return &pattern{source, compiled}
+	return &pattern{source: source, compiled: compiled, ambiguous: !hasOnePathPerMatch(source)}
 }
 
 func (m *machine) compile(source string) *pattern {
@@ -42,13 +45,25 @@ func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)
 
 func (re *pattern) matches(s string) bool { return re.compiled.Match(bytesOf(s)) }
 
-func (re *pattern) first(s string) (start, end int, ok bool) { return re.compiled.Find(bytesOf(s), 0) }
+// find returns the first match at or after an offset.
+func (re *pattern) find(s string, from int) (start, end int, ok bool) {
+	if start, end, ok = re.compiled.Find(bytesOf(s), from); !ok || !re.ambiguous {
+		return start, end, ok
+	}
+	if re.rehearsal == nil {
+		re.rehearsal, _ = (&planner{rest: re.source}).alternatives()
+	}
+	if !re.rehearsal.reaches(s, from, start, end) {
+		decline("with the ambiguous regex /%s/", re.source)
+	}
+	return start, end, true
+}
 
 // all yields the start and end of each match, but not of an empty one that touches the one before.
 func (re *pattern) all(s string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		for from, previous := 0, -1; from <= len(s); {
-			start, end, ok := re.compiled.Find(bytesOf(s), from)
+			start, end, ok := re.find(s, from)
 			if !ok || end != previous && !yield(start, end) {
 				return
 			}
@@ -71,6 +86,9 @@ func (re *pattern) mayAnchor() bool {
 func elementLength(s string) int {
 	switch s[0] {
 	case '\\':
+		if _, n := scanEscape(s[1:]); n > 0 {
+			return 1 + n
+		}
 		return min(2, len(s))
 	case '[':
 		return bracketLength(s)

@@ -85,7 +85,7 @@ type forIn struct {
 }
 
 func (s *forIn) run(m *machine) flow {
-	if s.array.name == environName {
+	if m.cell(s.array).array == m.code.globals[environName].array {
 		decline("with a loop over ENVIRON") // its order hangs on the order in which bash exports
 	}
 	for _, e := range m.cell(s.array).array.keys() {

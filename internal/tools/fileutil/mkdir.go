@@ -39,7 +39,10 @@ func Mkdir(p *proc.Proc) int {
 }
 
 func (r *run) makeAncestors(dir string, perm uint32) bool {
-	dir = strings.TrimRight(dir, "/")
+	const maxPath = 4095 // GNU goes beyond it, one directory at a time.
+	if dir = strings.TrimRight(dir, "/"); len(dir) > maxPath {
+		r.Decline("-p on a path this long")
+	}
 	for end := 1; end < len(dir); end++ {
 		if dir[end] != '/' || dir[end-1] == '/' {
 			continue

@@ -118,6 +118,12 @@ func TestRandomPrograms(t *testing.T) {
 	harness(t).Explore(t, tooltest.Case{}, 60, grammar.Sentences("jq -nc ' PROGRAM '", 3000))
 }
 
+// TestMutatedPrograms checks the edge of the grammar: what only gojq accepts, or reads otherwise, must decline.
+func TestMutatedPrograms(t *testing.T) {
+	harness(t).Mutate(t, tooltest.Case{}, 20, "jq -nc", grammar.Sentences("( PROGRAM )", 6000),
+		strings.Fields(`. ? ?// - .[0] .a ."a" [] .. | , ( ) $x as try catch @json "a" 1 : * // and`))
+}
+
 // FuzzCompile checks that a program and an input are each read or declined, whatever they are.
 func FuzzCompile(f *testing.F) {
 	for _, source := range programs(f) {

@@ -1,7 +1,6 @@
 package tooltest
 
 import (
-	"math/rand/v2"
 	"os"
 	"testing"
 )
@@ -39,7 +38,7 @@ func Combine(command string, lists ...[]string) []string {
 // and fails if fewer than half are served. With BERTH_TEST_ALL set, it checks them all.
 func (h *Harness) Explore(t testing.TB, c Case, n int, lines []string) {
 	t.Helper()
-	rand.New(rand.NewPCG(1, 2)).Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
+	newRandom().Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
 	if os.Getenv("BERTH_TEST_ALL") == "" {
 		lines = lines[:min(n, len(lines))]
 	}

@@ -51,8 +51,9 @@ func distanceSymbol(distance int) symbol { return ranged(distance-1, 1) }
 
 // A blockWriter collects tokens, and writes them as a block of the cheapest kind.
 type blockWriter struct {
-	to  io.Writer
-	err error
+	to        io.Writer
+	err       error
+	endsEarly bool
 
 	tokens    []token
 	literals  [literalCodes]int
@@ -85,7 +86,7 @@ func (b *blockWriter) addMatch(m match) {
 func (b *blockWriter) isFull(input int) bool {
 	const maxTokens, checkEvery = 1<<15 - 1, 1 << 12
 	n := len(b.tokens)
-	return n == maxTokens || n%checkEvery == 0 && b.matches < n/2 && (8*n+5*b.matches+b.distanceBits)/8 < input/2
+	return n == maxTokens || b.endsEarly && n%checkEvery == 0 && b.matches < n/2 && (8*n+5*b.matches+b.distanceBits)/8 < input/2
 }
 
 func (b *blockWriter) flush(raw []byte, final bool) {
@@ -124,7 +125,7 @@ func (b *blockWriter) flush(raw []byte, final bool) {
 	if b.err == nil {
 		_, b.err = b.to.Write(b.out)
 	}
-	*b = blockWriter{to: b.to, err: b.err, tokens: b.tokens[:0], out: b.out[:0], pending: b.pending, count: b.count}
+	*b = blockWriter{to: b.to, err: b.err, endsEarly: b.endsEarly, tokens: b.tokens[:0], out: b.out[:0], pending: b.pending, count: b.count}
 }
 
 func (b *blockWriter) put(value, width int) {

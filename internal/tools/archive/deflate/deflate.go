@@ -5,10 +5,7 @@
 // see, so this package makes gzip's choices.
 package deflate
 
-import (
-	"errors"
-	"io"
-)
+import "io"
 
 const (
 	halfWindow = 32 << 10
@@ -32,7 +29,8 @@ type effort struct {
 	nice, candidates int
 }
 
-var efforts = map[int]effort{
+var efforts = [...]effort{
+	1: {4, 4, 8, 4}, 2: {4, 5, 16, 8}, 3: {4, 6, 32, 32},
 	4: {4, 4, 16, 16}, 5: {8, 16, 32, 32}, 6: {8, 16, 128, 128},
 	7: {8, 32, 128, 256}, 8: {32, 128, 258, 1024}, 9: {32, 258, 258, 4096},
 }
@@ -43,6 +41,8 @@ type match struct{ length, distance int }
 // A Writer compresses what is written to it.
 type Writer struct {
 	effort
+	// greedy takes each match as it is found. lazy is then the longest whose inside is remembered.
+	greedy bool
 	blocks blockWriter
 
 	// window holds input up to end. What lies beyond is stale, but gzip's matches run into it
@@ -58,13 +58,12 @@ type Writer struct {
 	holding bool
 }
 
-// NewWriter returns a Writer for one of gzip's levels 4 to 9. The lower ones search in another way.
-func NewWriter(to io.Writer, level int) (*Writer, error) {
-	e, ok := efforts[level]
-	if !ok {
-		return nil, errors.ErrUnsupported
+// NewWriter returns a Writer for one of gzip's levels, 1 to 9.
+func NewWriter(to io.Writer, level int) *Writer {
+	return &Writer{
+		effort: efforts[level], greedy: level <= 3, held: match{length: minMatch - 1},
+		blocks: blockWriter{to: to, endsEarly: level >= 3},
 	}
-	return &Writer{effort: e, blocks: blockWriter{to: to}, held: match{length: minMatch - 1}}, nil
 }
 
 func (w *Writer) Write(data []byte) (int, error) {
@@ -104,6 +103,10 @@ func (w *Writer) slide() {
 func (w *Writer) advance(ahead int) {
 	for w.end-w.at >= ahead {
 		found := w.search(w.remember(w.at))
+		if w.greedy {
+			w.emitAtOnce(found)
+			continue
+		}
 		if w.held.length >= minMatch && found.length <= w.held.length {
 			w.emitHeldMatch()
 			continue
@@ -115,6 +118,22 @@ func (w *Writer) advance(ahead int) {
 		}
 		w.held, w.holding = found, true
 		w.at++
+	}
+}
+
+func (w *Writer) emitAtOnce(found match) {
+	if found.length >= minMatch {
+		w.blocks.addMatch(found)
+	} else {
+		w.blocks.addLiteral(w.window[w.at])
+		found.length = 1
+	}
+	full := w.blocks.isFull(w.at - w.blockStart)
+	for i := 1; i < found.length && found.length <= w.lazy; i++ {
+		w.remember(w.at + i)
+	}
+	if w.at += found.length; full {
+		w.endBlock(false)
 	}
 }
 
@@ -164,7 +183,7 @@ func (w *Writer) search(candidate int) match {
 			break
 		}
 	}
-	if best.length = min(best.length, w.end-w.at); best.length == minMatch && best.distance > farAway {
+	if best.length = min(best.length, w.end-w.at); best.length == minMatch && best.distance > farAway && !w.greedy {
 		best.length--
 	}
 	return best

@@ -45,7 +45,7 @@ func TestWritesWhatGzipDoes(t *testing.T) {
 		count = 1500
 	}
 	for i := range count {
-		size, level := random.IntN(1<<random.IntN(20)), 4+i%6
+		size, level := random.IntN(1<<random.IntN(20)), 1+i%9
 		if i%40 < len(sizes) {
 			size = sizes[i%40]
 		}
@@ -58,7 +58,7 @@ func TestWritesWhatGzipDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got bytes.Buffer
-		w, err := NewWriter(&got, level)
+		w := NewWriter(&got, level)
 		for rest := data; len(rest) > 0 && err == nil; {
 			var n int
 			n, err = w.Write(rest[:1+random.IntN(len(rest))])

@@ -111,7 +111,7 @@ func TestGeneratedPatterns(t *testing.T) {
 	texttest.Generate(t, h, 100, 25, func(r texttest.Rand) tooltest.Case {
 		return run(r, "-E", r.Pattern(2, `a b a b é . [ab] [^a] [[:upper:]] [a-z] \w \W \s ^ $ \b \B \< \>`, "* + ? {2} {1,2} {,2}"))
 	})
-	texttest.Generate(t, h, 100, 40, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, h, 100, 55, func(r texttest.Rand) tooltest.Case {
 		const atoms = `a b a b é . [ab] [^a] [\w-] [^\W_] \d \w \W \S ^ $ \b \K (?i)a (?=a) (?!b) (?<=a|bb) (?<!\w) (?:a|ab) \x61 { \Qa*\E`
 		return run(r, "-P", strings.ReplaceAll(r.Pattern(2, atoms, "* + ? *? +? ?? {2} {1,2} {0,2}?"), ")(?i)", ")"))
 	})

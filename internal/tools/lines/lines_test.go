@@ -40,7 +40,7 @@ func TestCommonUses(t *testing.T) {
 
 func TestSharedDescriptors(t *testing.T) {
 	texttest.New(t, tools, nil).Same(t, `
-		bash -c 'exec <ten; head -n2; head -c3; wc -c - -; cat'
+		bash -c 'exec <ten; head -n2; head -c3; wc -c; wc -l - -; cat'
 		bash -c 'exec <ten; head -n -4; head -1; tail -n 9'
 		bash -c 'exec <ten; head -1; tail -c 99'
 		bash -c 'exec <ten; wc'

@@ -16,7 +16,7 @@ func Tail(t *textutil.Tool) {
 		if e.oldCount(args[0][1:]) {
 			e.inverse, args = args[0][0] == '+', args[1:]
 		} else {
-			t.Need(args[0][0] == '-' && args[0] != "-c", args[0])
+			t.Need(args[0][0] == '-', args[0])
 		}
 	}
 	operands := flags.Parse(args)

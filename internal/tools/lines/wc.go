@@ -120,7 +120,10 @@ func (w *wc) count(in *textutil.Input) {
 		return
 	}
 	if w.shown == [columns]bool{byteCount: true} {
-		w.counts[byteCount] = in.Skip(1 << 62)
+		// GNU's wc leaves a file unread, unless its size is whole pages, as those of /proc are.
+		if w.counts[byteCount] = in.Skip(1 << 62); in.Info.Size%4096 != 0 {
+			in.GiveBack(int(w.counts[byteCount]))
+		}
 		return
 	}
 	var carried []byte

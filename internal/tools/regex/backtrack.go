@@ -17,6 +17,7 @@ type goal uint8
 const (
 	endAnywhere goal = iota
 	endExactly
+	endUnanchored // exactly, with no assertion there
 	endFarthest
 )
 
@@ -36,11 +37,13 @@ type backtracker struct {
 	tried         []uint64
 	start, limit  int
 	steps, billed int
+	unanchored    bool
 }
 
 // run looks for a match that starts at start and ends by limit, and leaves its slots in best.
 func (b *backtracker) run(re *Regexp, text []byte, start, limit int, g goal) bool {
 	b.re, b.text, b.start, b.limit, b.steps = re, text, start, limit, 0
+	b.unanchored = g == endUnanchored
 	b.slots = slices.Grow(b.slots[:0], 2*re.groups+2)[:2*re.groups+2]
 	for i := range b.slots {
 		b.slots[i] = -1
@@ -76,7 +79,7 @@ func (b *backtracker) search(pc int32, pos int, g goal, looking bool) bool {
 			continue
 		}
 		end := b.follow(top.pc, top.pos, looking)
-		if end < 0 || g == endExactly && end != b.limit {
+		if end < 0 || (g == endExactly || g == endUnanchored) && end != b.limit {
 			continue
 		}
 		if !looking && (len(b.best) == 0 || end > b.best[1]) {
@@ -117,7 +120,7 @@ func (b *backtracker) follow(pc int32, pos int, looking bool) int {
 			b.push(^in.n, b.slots[in.n])
 			b.slots[in.n] = pos
 		case opAssert:
-			if !assertion(in.n).holds(b.re.sideBefore(b.text, pos), b.re.sideAfter(b.text, pos)) {
+			if b.unanchored && pos == b.limit || !assertion(in.n).holds(b.re.sideBefore(b.text, pos), b.re.sideAfter(b.text, pos)) {
 				return -1
 			}
 		case opBackref:

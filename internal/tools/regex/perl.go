@@ -219,7 +219,7 @@ func (p *perlParser) lookAround() *node {
 
 // fixedWidth returns how many characters n always matches, or a negative number.
 func fixedWidth(n *node) int {
-	switch n.kind { //nolint:exhaustive // The others have no fixed width.
+	switch n.kind { // The others have no fixed width.
 	case nodeChar:
 		return 1
 	case nodeAssert, nodeLook:

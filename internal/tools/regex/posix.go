@@ -56,10 +56,10 @@ func parsePOSIX(s scanner) *node {
 		p.spelling = emacsSpelling
 	}
 	tree := p.choice()
-	if p.bareClass && (p.grep || p.sed) {
+	if p.bareClass && (p.grep || p.sed) && !p.lacksOperand {
 		panic(ErrBareClass)
 	}
-	if p.lacksOperand && (p.needsLocale || p.refs != nil || p.re.opts.Words || p.re.opts.Whole || p.re.opts.IgnoreCase) {
+	if p.lacksOperand && (p.bareClass || p.needsLocale || p.refs != nil || p.re.opts.Words || p.re.opts.Whole || p.re.opts.IgnoreCase) {
 		panic(unsupported("an operator that lacks its operand"))
 	}
 	p.re.vagueSpans = p.re.vagueSpans || p.lacksOperand

@@ -37,6 +37,7 @@ type program struct {
 	start  int32
 	splits int
 	visits int
+	atEnd  []assertion
 }
 
 func compile(tree *node) *program {

@@ -3,18 +3,16 @@ package regex
 import "slices"
 
 // markQuirks finds the shapes on which glibc departs from its own rules, so that they decline.
-// Differential tests found each of them.
 func (p *posixParser) markQuirks(tree *node) {
-	isAssert := func(n *node) bool { return n.kind == nodeAssert }
-	if tree.contains(func(n *node) bool { return n.kind == nodeRepeat && n.max != 1 && n.contains(isAssert) }) {
-		// glibc loses an anchor's constraint when it copies the body of a repetition.
-		if tree.contains(func(n *node) bool {
-			return n.kind == nodeRepeat && n.max != 1 && (n.min > 0 || n.max != unbounded) && n.contains(isAssert)
-		}) {
-			panic(unsupported("a repeated anchor"))
+	tree.contains(func(n *node) bool {
+		if n.kind == nodeRepeat && n.max != 1 && n.contains(func(sub *node) bool { return sub.kind == nodeAssert }) {
+			// glibc loses an anchor's constraint when it copies the body of a repetition.
+			if p.re.vagueGroups = true; n.min > 0 || n.max != unbounded {
+				panic(unsupported("a repeated anchor"))
+			}
 		}
-		p.re.vagueGroups = true
-	}
+		return false
+	})
 	if !p.re.opts.Multiline && (hasInnerAnchor(tree, atTextStart, true) || hasInnerAnchor(tree, atTextEnd, true)) {
 		p.re.innerAnchor = true
 	}
@@ -26,6 +24,46 @@ func (p *posixParser) markQuirks(tree *node) {
 			panic(unsupported("a back-reference to a repeated group"))
 		}
 	}
+}
+
+// placeGroups finds the groups of a match whose bounds are known. glibc takes the first way
+// through the pattern, but of those that end on an anchor only if there is no other.
+func (re *Regexp) placeGroups(text []byte, start, end int) {
+	if re.vagueGroups && re.groups > 0 {
+		panic(unsupported("a repeated group that can be empty"))
+	}
+	holding := 0
+	if re.opts.Syntax != Awk && start < end && re.groups > 0 {
+		for _, a := range re.prog.endAssertions() {
+			if a.holds(re.sideBefore(text, end), re.sideAfter(text, end)) {
+				holding++
+			}
+		}
+	}
+	if holding > 0 && re.tracker.run(re, text, start, end, endUnanchored) {
+		return
+	}
+	if holding > 1 {
+		panic(unsupported("groups before several anchors"))
+	}
+	re.tracker.run(re, text, start, end, endExactly)
+}
+
+// endAssertions returns the assertions from which the end can be reached without taking text.
+func (p *program) endAssertions() []assertion {
+	if p.atEnd != nil {
+		return p.atEnd
+	}
+	p.atEnd = []assertion{}
+	// Instructions are emitted after their successors, but for the way into a loop's body.
+	reaches := make([]bool, len(p.insts))
+	for pc, in := range p.insts {
+		reaches[pc] = in.op == opMatch || in.op != opChar && reaches[in.next] || in.op == opSplit && reaches[in.alt]
+		if reaches[pc] && in.op == opAssert {
+			p.atEnd = append(p.atEnd, assertion(in.n))
+		}
+	}
+	return p.atEnd
 }
 
 // hasInnerAnchor reports whether text can be matched before a ^ or after a $. glibc lets a

@@ -63,8 +63,8 @@ type Regexp struct {
 	opts Options
 	traits
 	prog     *program
-	required *needle // occurs in every match
-	literal  bool    // required is the whole pattern
+	required needles
+	literal  bool // required is the whole pattern
 	isWord   func(rune) bool
 
 	searcher, extender, lineSearcher *dfa
@@ -92,7 +92,7 @@ func CompileAny(patterns []string, opts Options) (re *Regexp, err error) {
 	}()
 	opts.Bytes = opts.Bytes || opts.Syntax == Awk
 	re = &Regexp{opts: opts, isWord: IsWord}
-	switch opts.Syntax { //nolint:exhaustive // The others use the locale's words.
+	switch opts.Syntax { // The others use the locale's words.
 	case Perl:
 		re.isWord = isASCIIWord
 	case Rust:
@@ -101,9 +101,8 @@ func CompileAny(patterns []string, opts Options) (re *Regexp, err error) {
 	tree := re.parseAll(patterns)
 	re.prog = compile(tree)
 	re.charge(len(re.prog.insts) * bytesPerInst)
-	if text, whole := requiredText(tree); len(text) > 0 {
-		re.required, re.literal = newNeedle(text), whole
-	}
+	pieces, whole := requiredPieces(tree)
+	re.required, re.literal = newNeedles(pieces), whole && !pieces[0].folded
 	return re, nil
 }
 
@@ -144,7 +143,7 @@ func (re *Regexp) Match(text []byte) bool {
 func (re *Regexp) Find(text []byte, from int) (start, end int, ok bool) {
 	if re.literal {
 		i := re.required.index(text[from:])
-		return from + i, from + i + len(re.required.text), i >= 0
+		return from + i, from + i + len(re.required[0].text), i >= 0
 	}
 	return re.find(text, from)
 }
@@ -156,11 +155,8 @@ func (re *Regexp) Submatch(text []byte, from int) []int {
 	if !ok {
 		return nil
 	}
-	if !re.backtracks && !re.prefersFirst() {
-		if re.vagueGroups {
-			panic(unsupported("a repeated group that can be empty"))
-		}
-		re.tracker.run(re, text, start, end, endExactly)
+	if !re.prefersFirst() {
+		re.placeGroups(text, start, end)
 	}
 	return re.tracker.best
 }
@@ -187,7 +183,7 @@ func (re *Regexp) FirstLine(text []byte, eol byte) (start, end int, ok bool) {
 			end = len(text)
 		}
 		certain := re.required == nil && !re.backtracks && !re.innerAnchor ||
-			re.literal && at+len(re.required.text) <= end
+			re.literal && at+len(re.required[0].text) <= end
 		if certain || re.Match(text[start:end]) {
 			return start, end, true
 		}
@@ -210,7 +206,7 @@ func (re *Regexp) prefersFirst() bool { return re.opts.Syntax == Perl || re.opts
 
 // mayMatch is exact unless the pattern needs the backtracker.
 func (re *Regexp) mayMatch(text []byte, from int) bool {
-	if re.required != nil {
+	if len(re.required) == 1 && from == 0 || re.literal {
 		if found := re.required.index(text[from:]) >= 0; !found || re.literal {
 			return found
 		}

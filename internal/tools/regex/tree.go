@@ -33,7 +33,7 @@ type node struct {
 	kind     nodeKind
 	subs     []*node
 	set      *charset
-	text     string // the bytes of a nodeChar that matches only them
+	piece    piece // set for a nodeChar that matches only this
 	min, max int
 	n        int // the group, the assertion, or how far back
 	lazy     bool
@@ -80,7 +80,7 @@ func repeatNode(sub *node, least, most int) *node {
 }
 
 func (n *node) nullable() bool {
-	switch n.kind { //nolint:exhaustive // The others take no text, or may take none.
+	switch n.kind { // The others take no text, or may take none.
 	case nodeChar:
 		return false
 	case nodeChoice:
@@ -178,10 +178,13 @@ func (s *scanner) literal(r rune) *node {
 		set.add(other, other)
 	}
 	n := setNode(set)
-	if r >= strayByte {
-		n.text = string([]byte{byte(r - strayByte)})
-	} else if len(alike) == 1 {
-		n.text = string(r)
+	switch {
+	case r >= strayByte:
+		n.piece.text = string([]byte{byte(r - strayByte)})
+	case len(alike) == 1:
+		n.piece.text = string(r)
+	case slices.Max(alike) < utf8.RuneSelf:
+		n.piece = piece{string(unicode.ToLower(r)), true}
 	}
 	s.literals[key] = n
 	return n

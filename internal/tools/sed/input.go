@@ -15,9 +15,10 @@ type input struct {
 	names   []string
 	current *textutil.Input
 	// name is what F prints.
-	name string
-	line int64
-	edit *edit
+	name       string
+	line       int64
+	readsStdin bool
+	edit       *edit
 }
 
 // An edit is the new copy of a file under -i.

@@ -54,10 +54,11 @@ func (p *parser) skipBracket() bool {
 	// mark is the ':' of an open "[:", or its like. armed says that it has just come again.
 	mark, armed := 0, false
 	for previous := 0; ; {
+		if p.peek() == endOfScript || p.peek() == '\n' {
+			return false
+		}
 		c := p.next()
 		switch {
-		case c == endOfScript || c == '\n':
-			return false
 		case mark == 0 && c == ']':
 			return true
 		case mark == 0 && previous == '[' && (c == ':' || c == '.' || c == '='):

@@ -2,6 +2,7 @@ package sed
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/berth/berth/internal/tools/textutil"
@@ -102,7 +103,7 @@ func (s *sed) openSource(name string) *textutil.Input {
 		return nil
 	}
 	s.Need(!s.IsOutput(in.Info) && !s.writesTo(in.Info), "reading a file that it writes")
-	s.Need(name != "/dev/stdin" || s.current == nil || s.current.Name != "-", "reading standard input twice")
+	s.Need(name != "/dev/stdin" || !s.readsStdin, "reading standard input twice")
 	return in
 }
 
@@ -115,17 +116,20 @@ func (s *sed) copyFile(name string) {
 	}
 }
 
-func (s *sed) enqueueLineOf(name string) {
-	in, opened := s.sources[name]
-	if !opened {
-		if s.sources == nil {
-			s.sources = map[string]*textutil.Input{}
+// openSources opens the files of R, before -i can replace them.
+func (s *sed) openSources() {
+	s.sources = map[string]*textutil.Input{}
+	for i := range s.commands {
+		if c := &s.commands[i]; c.name == 'R' && s.sources[c.text] == nil {
+			if in := s.openSource(c.text); in != nil {
+				s.sources[c.text] = in
+			}
 		}
-		in = s.openSource(name)
-		s.sources[name] = in
-		s.Need(in == nil || in.Regular() || !s.separate || len(s.names) == 0, "R on a pipe, for several files,")
 	}
-	if in != nil {
+}
+
+func (s *sed) enqueueLineOf(name string) {
+	if in := s.sources[name]; in != nil {
 		if line := in.Line(s.separator); line != nil {
 			s.enqueue(queued{text: string(line)})
 		}
@@ -134,11 +138,10 @@ func (s *sed) enqueueLineOf(name string) {
 
 func (s *sed) rewindSources() {
 	for _, in := range s.sources {
-		if in != nil {
-			in.Close()
+		if in.Regular() {
+			_, _ = in.Seek(0, io.SeekStart) // That cannot fail.
 		}
 	}
-	clear(s.sources)
 }
 
 // list is the l command.

@@ -3,6 +3,7 @@ package sed
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/berth/berth/internal/tools/regex"
 	"github.com/berth/berth/internal/tools/textutil"
@@ -54,7 +55,8 @@ func Main(t *textutil.Tool) {
 		s.fatalf(exitFault, "no input files")
 	}
 	s.names, s.silent, s.separate = textutil.OrStdin(operands), s.silent || s.quiet, s.separate || s.inPlace
-	s.stdout.eager = s.unbuffered
+	s.stdout.eager, s.readsStdin = s.unbuffered, slices.Contains(s.names, "-")
+	s.openSources()
 	s.run()
 }
 
@@ -119,7 +121,9 @@ func (s *sed) release() {
 	if s.current != nil {
 		s.current.Close()
 	}
-	s.rewindSources()
+	for _, in := range s.sources {
+		in.Close()
+	}
 	for _, file := range s.files {
 		_ = file.Close()
 	}

@@ -2,7 +2,10 @@
 // It imports nothing of Berth, so that the wasm guest can use it too.
 package abandon
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // A Cause is the kind of thing that the isolate does not handle exactly.
 type Cause string
@@ -53,4 +56,10 @@ func BytesLimit(name string, n int64) *LimitError {
 		return &LimitError{Name: name, Value: fmt.Sprintf("%d MiB", n>>20)}
 	}
 	return &LimitError{Name: name, Value: fmt.Sprintf("%d bytes", n)}
+}
+
+// LimitName returns the Name of the LimitError that has the given text.
+func LimitName(text string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(text, "the job reached its "), " limit of ")
+	return name
 }

@@ -72,8 +72,10 @@ func OpenStream(ctx context.Context, js jetstream.JetStream, config jetstream.St
 	return stream, nil
 }
 
-func (b *Bucket) subject(key string) string       { return "$KV." + b.name + "." + key }
-func (b *Bucket) noticeSubject(key string) string { return "berth.internal.changed." + b.name + "." + key }
+func (b *Bucket) subject(key string) string { return "$KV." + b.name + "." + key }
+func (b *Bucket) noticeSubject(key string) string {
+	return "berth.internal.changed." + b.name + "." + key
+}
 
 func (b *Bucket) entry(subject string, value []byte, sequence uint64, at time.Time) Entry {
 	return Entry{Key: strings.TrimPrefix(subject, b.subject("")), Value: value, Sequence: sequence, Time: at}
@@ -152,6 +154,20 @@ func (b *Bucket) Notify(filter string, changed func()) (stop func(), err error) 
 		return nil, err
 	}
 	return func() { _ = subscription.Unsubscribe() }, nil
+}
+
+// Keys lists the keys that match a filter, in no set order.
+func (b *Bucket) Keys(ctx context.Context, filter string) (keys []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 4*RequestTimeout)
+	defer cancel()
+	info, err := b.stream.Info(ctx, jetstream.WithSubjectFilter(b.subject(filter)))
+	if err != nil {
+		return nil, err
+	}
+	for subject := range info.State.Subjects {
+		keys = append(keys, strings.TrimPrefix(subject, b.subject("")))
+	}
+	return keys, nil
 }
 
 // Scan yields every entry whose key matches a filter and existed throughout. One that is written meanwhile may come twice.

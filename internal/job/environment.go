@@ -15,11 +15,13 @@ func BaseEnv() []string {
 }
 
 // SystemGitConfig is /etc/gitconfig on every backend. Inode numbers and change times differ
-// between backends, so git must not trust them.
+// between backends, so git must not trust them. A gc that detached would be killed with its job.
 const SystemGitConfig = `[user]
 	name = Berth
 	email = agent@berth.invalid
 [core]
 	checkStat = minimal
 	trustctime = false
+[gc]
+	autoDetach = false
 `

@@ -47,7 +47,7 @@ type Attempt struct {
 
 	// Edit starts as the revision that the job sees.
 	Edit *jetstreamfs.Edit
-	// Stdin is never nil. Stdout and Stderr may block, and are safe for concurrent use.
+	// Stdin is nil if the job has none, and then it reads /dev/null. Stdout and Stderr may block, and are safe for concurrent use.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
@@ -55,6 +55,8 @@ type Attempt struct {
 // An Outcome is how an attempt's command ended.
 type Outcome struct {
 	ExitCode int
+	// Exited, beside an error, says that ExitCode is the command's all the same.
+	Exited bool
 	// Stopped says that the context ended first, so ExitCode means nothing.
 	Stopped bool
 	// Limit names the limit for which the machine killed one of the job's processes.

@@ -144,16 +144,10 @@ func (s *Store) readBackup(ctx context.Context, copies []backup) (h head, err er
 	return h, err
 }
 
-// A Recovered is a workspace that Recover put back. Its Updated time says how recent the copy was.
-type Recovered struct {
-	Info
-	// FormerName is set if a newer workspace had taken the name.
-	FormerName string
-}
-
 // Recover puts back, from their backups in the chunk store, the heads that JetStream lacks or has damaged.
+// Each one's Updated time says how recent its copy was. One whose name is in use comes back as NAME-recovered-ID.
 // It leaves every other workspace as it is. It goes on past a backup that it cannot use, and reports it in the error.
-func (s *Store) Recover(ctx context.Context, tenant string) (recovered []Recovered, err error) {
+func (s *Store) Recover(ctx context.Context, tenant string) (recovered []Info, err error) {
 	backups, err := s.listBackups(ctx, tenant)
 	if err != nil {
 		return nil, err
@@ -182,26 +176,26 @@ func (s *Store) Recover(ctx context.Context, tenant string) (recovered []Recover
 			recovered = append(recovered, restored)
 		}
 	}
-	slices.SortFunc(recovered, func(a, b Recovered) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(recovered, func(a, b Info) int { return cmp.Compare(a.Name, b.Name) })
 	return recovered, errors.Join(faults...)
 }
 
-func (s *Store) putBack(ctx context.Context, tenant string, h head) (restored Recovered, err error) {
+func (s *Store) putBack(ctx context.Context, tenant string, h head) (Info, error) {
 	key, err := Key{tenant, h.Name}.head()
 	if err != nil {
-		return Recovered{}, err
+		return Info{}, err
 	}
 	if h.Stage != live {
-		return Recovered{}, s.bury(ctx, key, &state{head: h})
+		return Info{}, s.bury(ctx, key, &state{head: h})
 	}
 	entry, err := s.heads[key.shard].Get(ctx, key.key)
 	if err != nil {
-		return Recovered{}, storageError{err}
+		return Info{}, storageError{err}
 	}
 	if _, err := decodeHead(entry.Value); entry.Sequence != 0 && !errors.Is(err, chunks.ErrCorrupt) {
-		restored.FormerName, h.Name = h.Name, fmt.Sprintf("%.70s-recovered-%.8s", h.Name, h.ID)
+		h.Name = fmt.Sprintf("%.70s-recovered-%.8s", h.Name, h.ID)
 		if key, err = (Key{tenant, h.Name}).head(); err != nil {
-			return Recovered{}, err
+			return Info{}, err
 		}
 		entry.Sequence = 0
 	}
@@ -211,10 +205,9 @@ func (s *Store) putBack(ctx context.Context, tenant string, h head) (restored Re
 		_, err = s.heads[key.shard].Swap(ctx, key.key, value, entry.Sequence)
 	}
 	if err != nil {
-		return Recovered{}, storageError{err}
+		return Info{}, storageError{err}
 	}
 	s.slots.Remove(key)
 	s.backups.add(key)
-	restored.Info = h.info()
-	return restored, nil
+	return h.info(), nil
 }

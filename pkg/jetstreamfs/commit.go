@@ -39,19 +39,21 @@ type Receipt struct {
 
 const (
 	maxMemoBytes    = 8 << 10
-	maxNoteBytes    = 1 << 20
 	maxNotes        = 1000
 	maxCommandBytes = 1 << 10
 	// An Edit with more changes than this will not fit in the head, so it is saved before it takes its turn.
 	maxInlineChanges = 2000
 )
 
+// MaxNoteBytes bounds one of CommitOptions.Notes.
+const MaxNoteBytes = 1 << 20
+
 var validRecordName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
 
 func checkRecordNames(names ...string) error {
 	for _, name := range names {
 		if !validRecordName.MatchString(name) {
-			return fmt.Errorf("%w name %.120q", ErrInvalid, name)
+			return fmt.Errorf("%w name %.120q", ErrInvalidName, name)
 		}
 	}
 	return nil
@@ -148,8 +150,8 @@ func (c *commit) prepareNotes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(value) > maxNoteBytes || (old == nil && notes.Usage().Entries >= maxNotes) {
-			return fmt.Errorf("%w: a workspace keeps at most %d notes, such as named shells, of %d bytes each", ErrQuota, maxNotes, maxNoteBytes)
+		if len(value) > MaxNoteBytes || (old == nil && notes.Usage().Entries >= maxNotes) {
+			return fmt.Errorf("%w: a workspace keeps at most %d notes, such as named shells, of %d bytes each", ErrQuota, maxNotes, MaxNoteBytes)
 		}
 		content, err := c.edit.WriteContent(ctx, bytes.NewReader(value), Content{})
 		if err != nil {

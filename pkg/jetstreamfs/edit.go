@@ -49,6 +49,9 @@ const defaultCacheBytes = 256 << 20
 
 func emptyRoot(modTime int64) *Entry { return &Entry{Kind: Dir, Perm: 0o755, ModTime: modTime} }
 
+// Edit starts a change of the tree.
+func (t Tree) Edit() *Edit { return newEdit(t) }
+
 // Base returns the tree that the Edit began from.
 func (e *Edit) Base() Tree { return e.base }
 

@@ -95,7 +95,7 @@ func decodeHead(value []byte) (head, error) {
 		return head{}, damaged
 	}
 	if value[0] != FormatVersion {
-		return head{}, storageError{fmt.Errorf("the workspace has format version %d and this Berth reads up to %d: upgrade it", value[0], FormatVersion)}
+		return head{}, storageError{fmt.Errorf("the workspace has format version %d and this program reads up to %d: %w", value[0], FormatVersion, errNewerFormat)}
 	}
 	chunk, hash, err := chunks.DecodeLinked(value[hashEnd:])
 	if err != nil || hash != chunks.Hash(value[1:hashEnd]) {

@@ -148,7 +148,7 @@ func (w *Workspace) SetSnapshot(ctx context.Context, name string, number uint64)
 	if err := CheckName("snapshot", name); err != nil {
 		return err
 	} else if strings.Trim(name, "0123456789") == "" {
-		return fmt.Errorf("%w snapshot name %q: it would read as a revision's number", ErrInvalid, name)
+		return fmt.Errorf("%w snapshot name %q: it would read as a revision's number", ErrInvalidName, name)
 	}
 	return w.keepAs(ctx, snapshotPath(name), number, func(standing uint64) error {
 		return fmt.Errorf("%w: %q names revision %d", ErrSnapshotExists, name, standing)

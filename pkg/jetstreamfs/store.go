@@ -112,7 +112,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 func CheckName(what, name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%w %s name %.120q: use up to 100 letters, digits, dots, dashes and underscores, and start with a letter or a digit",
-			ErrInvalid, what, name)
+			ErrInvalidName, what, name)
 	}
 	return nil
 }
@@ -126,6 +126,11 @@ type headKey struct {
 
 // token fits a checked name into one token of a subject.
 func token(name string) string { return strings.ReplaceAll(name, ".", "=") }
+
+// nameIn reverses token for a key's last part.
+func nameIn(key string) string {
+	return strings.ReplaceAll(key[strings.LastIndexByte(key, '.')+1:], "=", ".")
+}
 
 func (k Key) head() (headKey, error) {
 	if err := cmp.Or(CheckName("tenant", k.Tenant), CheckName("workspace", k.Name)); err != nil {
@@ -161,7 +166,7 @@ func (s *Store) scan(ctx context.Context, tenant string, visit func(headKey, hea
 			}
 			h, damage := decodeHead(entry.Value)
 			if damage != nil {
-				h.Name = strings.ReplaceAll(entry.Key[strings.LastIndexByte(entry.Key, '.')+1:], "=", ".")
+				h.Name = nameIn(entry.Key)
 			}
 			if err := visit(headKey{tenant, shard, entry.Key}, h, damage); err != nil {
 				return err

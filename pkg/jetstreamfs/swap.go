@@ -133,7 +133,7 @@ func (s *Store) swap(ctx context.Context, key headKey, change func(*state) (head
 			if isUnclear {
 				err = unclear.cause
 			}
-			return nil, storageError{fmt.Errorf("the write of the workspace's head was not confirmed, and may or may not have happened: %w", err)}
+			return nil, storageError{fmt.Errorf("%w: %w", ErrUnconfirmed, err)}
 		default:
 			time.Sleep(100 * time.Millisecond)
 		}

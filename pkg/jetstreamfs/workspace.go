@@ -1,12 +1,12 @@
 package jetstreamfs
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -190,16 +190,48 @@ func (s *Store) Stat(ctx context.Context, name Key) (Info, error) {
 	return current.info(), nil
 }
 
-// List describes a tenant's workspaces, in order of name. One whose head is damaged has only a name.
-func (s *Store) List(ctx context.Context, tenant string) ([]Info, error) {
-	found := map[string]Info{}
-	err := s.scan(ctx, tenant, func(_ headKey, h head, damage error) error {
-		if h.Stage == live || damage != nil {
-			found[h.Name] = h.info()
+// List yields a tenant's workspaces whose names sort after the given one, in order. One whose head is damaged has only a name.
+func (s *Store) List(ctx context.Context, tenant, after string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		names, err := s.names(ctx, tenant)
+		if err != nil {
+			yield(Info{}, err)
+			return
 		}
-		return nil
-	})
-	return slices.SortedFunc(maps.Values(found), func(a, b Info) int { return cmp.Compare(a.Name, b.Name) }), err
+		for _, name := range names {
+			if name <= after {
+				continue
+			}
+			key, _ := Key{tenant, name}.head()
+			entry, err := s.heads[key.shard].Get(ctx, key.key)
+			if err != nil {
+				yield(Info{}, storageError{err})
+				return
+			}
+			h, damage := decodeHead(entry.Value)
+			if h.Name = name; (h.Stage == live || (damage != nil && entry.Sequence != 0)) && !yield(h.info(), nil) {
+				return
+			}
+		}
+	}
+}
+
+// names lists, in order, the names that have a head.
+func (s *Store) names(ctx context.Context, tenant string) (names []string, err error) {
+	if err := CheckName("tenant", tenant); err != nil {
+		return nil, err
+	}
+	for _, heads := range s.heads {
+		keys, err := heads.Keys(ctx, token(tenant)+".name.*")
+		if err != nil {
+			return nil, storageError{err}
+		}
+		for _, key := range keys {
+			names = append(names, nameIn(key))
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // Delete removes a workspace. Garbage collection then removes the content that no fork shares.

@@ -1,0 +1,175 @@
+// Package cli is the berth command. All that it does to workspaces and jobs goes through package client.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/natsenv"
+	"github.com/berth/berth/internal/standalone"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/client"
+)
+
+// Exit statuses of berth's own. Those of exec and wait stay clear of the ones that commands use.
+const (
+	exitFailure   = 1
+	exitUsage     = 2
+	exitTimeout   = 124
+	exitNotExited = 125
+)
+
+// An app is one run of the command.
+type app struct {
+	ctx            context.Context
+	stdin          *os.File
+	stdout, stderr io.Writer
+
+	natsContext   string
+	workspaceName string
+	json          bool
+
+	conn *nats.Conn
+	// running says that the arguments were accepted, so an error is no longer one of usage.
+	running bool
+}
+
+// exitStatus ends the command with a status, and nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Main runs the command and returns its exit status.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // The first signal stops the work in good order, and a second ends the process.
+	a := &app{ctx: ctx, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	root := a.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if a.conn != nil {
+		a.conn.Close()
+	}
+	if err == nil {
+		return 0
+	} else if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	a.report(command, err)
+	switch {
+	case command.Annotations[passesExitCode] != "":
+		return exitNotExited
+	case !a.running:
+		return exitUsage
+	}
+	return exitFailure
+}
+
+const passesExitCode = "passes the job's exit code on"
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use: "berth", Short: "A computer for AI agents: durable, versioned workspaces, and commands that are transactions",
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.workspaceName, "workspace", "w", "", "workspace `name` (default: BERTH_WORKSPACE, or \"default\")")
+	flags.StringVar(&a.natsContext, "context", "", "use the fleet of this `context` of the nats command")
+	flags.BoolVar(&a.json, "json", false, "print JSON, one object a line")
+	groups := []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Jobs", []*cobra.Command{a.execCommand(), a.waitCommand(), a.killCommand()}},
+		{"Files", a.fileCommands()},
+		{"In and out", []*cobra.Command{a.importCommand(), a.exportCommand(), a.applyCommand()}},
+		{"History", a.historyCommands()},
+		{"Administration", []*cobra.Command{a.workspaceCommand(), a.auditCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
+		{"The server", []*cobra.Command{a.upCommand(), a.downCommand(), a.statusCommand(), a.doctorCommand(), a.envCommand()}},
+	}
+	cobra.EnableCommandSorting = false
+	for _, group := range groups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+// command returns a command that needs no server.
+func (a *app) command(use, short string, check cobra.PositionalArgs, run func(args []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: check, RunE: func(command *cobra.Command, args []string) error {
+		if a.workspaceName == "" && command.Flags().Changed("workspace") { // An unset shell variable must not mean "default".
+			return &api.Error{Code: api.CodeInvalidName, Message: "invalid workspace name: it is empty"}
+		}
+		a.running = true
+		return run(args)
+	}}
+}
+
+// clientCommand returns a command that talks to a fleet.
+func (a *app) clientCommand(use, short string, check cobra.PositionalArgs, run func(*client.Client, []string) error) *cobra.Command {
+	return a.command(use, short, check, func(args []string) error {
+		berth, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return run(berth, args)
+	})
+}
+
+// workspaceAction returns a command that works on the chosen workspace.
+func (a *app) workspaceAction(use, short string, check cobra.PositionalArgs, run func(client.Workspace, []string) error) *cobra.Command {
+	return a.clientCommand(use, short, check, func(berth *client.Client, args []string) error {
+		return run(berth.Workspace(a.workspace()), args)
+	})
+}
+
+// readingAction is workspaceAction with --rev.
+func (a *app) readingAction(use, short string, check cobra.PositionalArgs, run func(client.Workspace, []string) error) *cobra.Command {
+	var revision string
+	command := a.workspaceAction(use, short, check, func(w client.Workspace, args []string) error { return run(w.At(revision), args) })
+	command.Flags().StringVar(&revision, "rev", "", "`revision`: a number or a snapshot's name (default: the latest)")
+	return command
+}
+
+func (a *app) workspace() string {
+	return cmp.Or(a.workspaceName, os.Getenv("BERTH_WORKSPACE"), "default")
+}
+
+func (a *app) remote() bool { return a.natsContext != "" || natsenv.Configured() }
+
+// connect reaches the fleet that the environment names, or else the all-in-one server, which it starts if need be.
+func (a *app) connect() (_ *client.Client, err error) {
+	name := nats.Name("berth")
+	if a.remote() {
+		a.conn, err = natsenv.Connect("", a.natsContext, name)
+		return client.New(a.conn), err
+	}
+	// A server that was just killed holds its lock for a moment longer than its port.
+	for tries := 1; ; tries++ {
+		var address standalone.Address
+		if address, err = a.ensureServer(true); err != nil {
+			return nil, err
+		}
+		// Its address may change with a restart, so a lost connection is not tried again.
+		a.conn, err = nats.Connect(address.NATSURL(), nats.Token(address.Token), name, nats.NoReconnect(), nats.Timeout(10*time.Second))
+		if err == nil || tries == 20 || errors.Is(err, nats.ErrAuthorization) || os.IsTimeout(err) {
+			return client.New(a.conn), err
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/client"
+)
+
+type execOptions struct {
+	request   api.ExecRequest
+	timeout   time.Duration
+	cwd       string
+	env       []string
+	stdin     bool
+	importDir string
+}
+
+func (a *app) execCommand() *cobra.Command {
+	var o execOptions
+	command := a.clientCommand("exec [flags] [--] COMMAND", "Run a command, as one transaction", cobra.MinimumNArgs(1),
+		func(berth *client.Client, args []string) error { return a.exec(berth, &o, args) })
+	command.Long = "Run a command in a workspace, as one transaction. One argument is a bash script; several are a program and its arguments.\n" +
+		"The exit status is the command's, 124 after a timeout, and 125 if it did not exit for any other reason."
+	command.Example = "  berth exec --import . 'grep -rl TODO . | wc -l'\n  berth exec -w demo --atomic make test"
+	command.Annotations = map[string]string{passesExitCode: "yes"}
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&o.request.Backend, "backend", api.BackendAuto, "auto, isolate, container or vm")
+	flags.StringVar(&o.request.Language, "lang", "sh", "the command's `language`")
+	flags.DurationVar(&o.timeout, "timeout", 10*time.Minute, "stop the command after this long")
+	flags.StringVar(&o.cwd, "cwd", "", "start in this `directory` of the workspace")
+	flags.StringArrayVarP(&o.env, "env", "e", nil, "set a variable, as `K=V`, or pass on the variable K")
+	flags.StringVar(&o.request.Shell, "shell", "", "keep the directory and exported variables under this `name`, from job to job")
+	flags.BoolVarP(&o.stdin, "interactive", "i", false, "give the command this standard input")
+	flags.StringVar(&o.importDir, "import", "", "import this `directory` first")
+	flags.BoolVar(&o.request.DryRun, "dry-run", false, "report the changes, and commit nothing")
+	flags.BoolVar(&o.request.Atomic, "atomic", false, "commit only if the command exits with 0")
+	flags.BoolVar(&o.request.Detach, "detach", false, "print the job's ID, and do not wait")
+	flags.StringVar(&o.request.ID, "id", "", "a `key` that makes the request safe to repeat")
+	return command
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:@%+,-]+$`)
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// script returns one argument as it is, and several quoted so that each stays one word.
+func script(args []string) string {
+	if len(args) == 1 {
+		return args[0]
+	}
+	words := make([]string, len(args))
+	for i, arg := range args {
+		// A first word such as "time" or "if" is the shell's own unless it is quoted.
+		if words[i] = arg; !plainWord.MatchString(arg) || (i == 0 && syntax.IsKeyword(arg)) {
+			words[i] = quote(arg)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err error) {
+	request = o.request
+	request.Workspace, request.Command, request.Cwd = a.workspace(), api.Text(script(args)), api.Text(o.cwd)
+	if request.TimeoutMS = o.timeout.Milliseconds(); request.TimeoutMS <= 0 {
+		return request, invalid("the timeout must be at least 1ms")
+	}
+	request.Env = map[string]api.Text{}
+	for _, variable := range o.env {
+		name, value, given := strings.Cut(variable, "=")
+		if !given {
+			if value, given = os.LookupEnv(name); !given {
+				return request, invalid("-e %q: give K=V, or the name of a variable that is set", name)
+			}
+		}
+		request.Env[name] = api.Text(value)
+	}
+	if o.stdin {
+		request.StdinBase64, err = a.readInput(io.LimitReader(a.stdin, api.MaxStdinBytes+1))
+	}
+	return request, err
+}
+
+// readInput lets an interrupt end the wait for a terminal or a pipe.
+func (a *app) readInput(input io.Reader) ([]byte, error) { return io.ReadAll(a.interruptible(input)) }
+
+func (a *app) interruptible(input io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(a.ctx, func() { writer.CloseWithError(a.ctx.Err()) })
+	go func() {
+		_, err := io.CopyBuffer(writer, struct{ io.Reader }{input}, make([]byte, 256<<10))
+		writer.CloseWithError(err)
+	}()
+	return reader
+}
+
+func (a *app) exec(berth *client.Client, o *execOptions, args []string) error {
+	request, err := o.build(a, args)
+	if err != nil {
+		return err
+	}
+	if o.importDir != "" {
+		if _, err := a.importFrom(berth.Workspace(request.Workspace), o.importDir, client.ImportOptions{}); err != nil {
+			return err
+		}
+	}
+	return a.attend(func(stdout, stderr io.Writer) (*api.Result, error) {
+		result, err := berth.Run(a.ctx, request, stdout, stderr)
+		if err == nil && request.DryRun && !a.json {
+			for _, change := range result.Changes {
+				a.say("dry run: would %s %s", change.Op, safe(change.Path))
+			}
+		}
+		return result, err
+	})
+}
+
+// attend shows a job's output and ending, and gives its exit status.
+func (a *app) attend(run func(stdout, stderr io.Writer) (*api.Result, error)) error {
+	signal.Ignore(syscall.SIGPIPE) // A reader that leaves must end the job too, not only this process.
+	stdout, stderr := a.stdout, a.stderr
+	var captured [2]bytes.Buffer
+	if a.json {
+		stdout, stderr = &captured[0], &captured[1]
+	}
+	result, err := run(stdout, stderr)
+	if errors.Is(err, syscall.EPIPE) {
+		return exitStatus(128 + int(syscall.SIGPIPE))
+	} else if err != nil {
+		return err
+	}
+	if a.json {
+		result.SetOutput(captured[0].Bytes(), captured[1].Bytes())
+		err = writeJSON(a.stdout, result)
+	} else {
+		err = a.explain(result)
+	}
+	switch {
+	case err != nil || result.Status == api.StatusRunning:
+		return err
+	case result.Status == api.StatusTimeout:
+		return exitStatus(exitTimeout)
+	case result.Status != api.StatusExited || result.ExitCode == nil:
+		return exitStatus(exitNotExited)
+	}
+	return exitStatus(*result.ExitCode)
+}
+
+func (a *app) explain(result *api.Result) error {
+	if result.Status == api.StatusRunning {
+		return a.show(nil, "%s", result.Job)
+	}
+	for _, warning := range result.Warnings {
+		a.say("%s", warning)
+	}
+	if result.Status != api.StatusExited {
+		a.say("%s: %s", result.Status, result.Reason)
+	} else if result.StdoutTruncated || result.StderrTruncated {
+		a.say("part of the output could not be kept")
+	}
+	if result.KeptIn != "" {
+		a.say("the job's changes are kept in a fork: berth merge -w %s --theirs %s", result.Workspace, result.KeptIn)
+	}
+	return nil
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	command := a.clientCommand("wait JOB", "Show a job's output, and wait for its end", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
+		return a.attend(func(stdout, stderr io.Writer) (*api.Result, error) {
+			return berth.Follow(a.ctx, args[0], stdout, stderr)
+		})
+	})
+	command.Annotations = map[string]string{passesExitCode: "yes"}
+	return command
+}
+
+func (a *app) killCommand() *cobra.Command {
+	return a.clientCommand("kill JOB", "Stop a job, keeping its changes so far", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
+		return berth.Kill(a.ctx, args[0])
+	})
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/standalone"
+	"github.com/berth/berth/pkg/api"
+)
+
+// ensureServer returns the all-in-one server's address. One that is started in passing exits when long idle.
+func (a *app) ensureServer(inPassing bool) (standalone.Address, error) {
+	home, err := standalone.DefaultHome()
+	if err != nil {
+		return standalone.Address{}, err
+	}
+	settings, err := standalone.ReadSettings()
+	if err != nil {
+		return standalone.Address{}, invalid("%v", err)
+	}
+	args := []string{"up", "--foreground"}
+	if inPassing {
+		args = append(args, "--exit-when-idle")
+	}
+	address, err := home.Ensure(a.ctx, args, func() { a.say("starting the server in %s; berth down stops it", home) })
+	// Going ahead would run the command without the rules that its user believes are in force.
+	if err == nil && settings.Policy != "" && settings.Policy != address.Policy {
+		err = invalid("the running server was not started with BERTH_POLICY=%s: run berth down, and then try again", settings.Policy)
+	}
+	return address, err
+}
+
+func (a *app) upCommand() *cobra.Command {
+	var foreground, exitWhenIdle bool
+	command := a.command("up", "Start the all-in-one server of BERTH_HOME", cobra.NoArgs, func([]string) error {
+		if foreground {
+			return a.serve(exitWhenIdle)
+		}
+		address, err := a.ensureServer(exitWhenIdle)
+		if err != nil {
+			return err
+		}
+		return a.done(map[string]any{"pid": address.PID, "nats_url": address.NATSURL()}, "the server is running, at %s", address.NATSURL())
+	})
+	command.Flags().BoolVar(&foreground, "foreground", false, "be the server, rather than start it in the background")
+	command.Flags().BoolVar(&exitWhenIdle, "exit-when-idle", false, "exit after BERTH_IDLE_EXIT (30m) without work")
+	return command
+}
+
+func (a *app) serve(exitWhenIdle bool) error {
+	home, err := standalone.DefaultHome()
+	if err != nil {
+		return err
+	}
+	settings, err := standalone.ReadSettings()
+	if err != nil {
+		return invalid("%v", err)
+	}
+	var idleExit time.Duration
+	if exitWhenIdle {
+		idleExit = settings.IdleExit
+	}
+	if err := os.Chdir("/"); err != nil { // Or it would keep the user's directory busy.
+		return err
+	}
+	if err := home.Serve(a.ctx, settings, idleExit, slog.Default()); err != nil {
+		a.say("%v", err)
+		return exitStatus(exitFailure)
+	}
+	return nil
+}
+
+func (a *app) downCommand() *cobra.Command {
+	return a.command("down", "Stop the all-in-one server", cobra.NoArgs, func([]string) error {
+		home, err := standalone.DefaultHome()
+		if err != nil {
+			return err
+		}
+		stopped, err := home.Stop(a.ctx)
+		if err != nil {
+			return err
+		} else if !stopped {
+			return a.done(map[string]bool{"stopped": false}, "no server is running in %s", home)
+		}
+		return a.done(map[string]bool{"stopped": true}, "stopped the server")
+	})
+}
+
+func (a *app) envCommand() *cobra.Command {
+	command := a.command("env", "Print the all-in-one server's address and token, for eval", cobra.NoArgs, func([]string) error {
+		address, err := a.ensureServer(true)
+		if err != nil {
+			return err
+		}
+		variables := map[string]string{"NATS_URL": address.NATSURL(), "NATS_TOKEN": address.Token, "BERTH_HTTP": address.HTTPURL(), "BERTH_TOKEN": address.Token}
+		return a.show(variables, "export NATS_URL=%s\nexport NATS_TOKEN=%s\nexport BERTH_HTTP=%s\nexport BERTH_TOKEN=%[2]s", address.NATSURL(), address.Token, address.HTTPURL())
+	})
+	command.Example = `  eval "$(berth env)"`
+	return command
+}
+
+type status struct {
+	Running bool   `json:"running"`
+	Home    string `json:"home,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+	NATSURL string `json:"nats_url,omitempty"`
+	*api.Status
+}
+
+// look returns the fleet's status, and starts nothing.
+func (a *app) look() (s status, err error) {
+	if !a.remote() {
+		home, err := standalone.DefaultHome()
+		if err != nil {
+			return s, err
+		}
+		address, running, err := home.Running()
+		if s.Home, s.PID = string(home), address.PID; !running {
+			return s, err
+		}
+	}
+	berth, err := a.connect()
+	if err != nil {
+		return s, err
+	}
+	fleet, err := berth.Status(a.ctx)
+	s.Running, s.NATSURL, s.Status = err == nil, a.conn.ConnectedUrlRedacted(), &fleet
+	return s, err
+}
+
+func workerLine(w api.Worker) string {
+	if w.Problem != "" {
+		return fmt.Sprintf("worker   %s: %s is unavailable: %s", w.ID, w.Backend, safe(w.Problem))
+	}
+	return fmt.Sprintf("worker   %s: %s, %d slots", w.ID, w.Backend, w.Slots)
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.command("status", "Show the server and its workers", cobra.NoArgs, func([]string) error {
+		s, err := a.look()
+		if err != nil {
+			return err
+		} else if !s.Running {
+			return cmp.Or(a.show(s, "no server is running in %s; berth up, or any command, starts it", s.Home), error(exitStatus(exitFailure)))
+		}
+		text := "server   running, at " + s.NATSURL
+		if s.PID != 0 {
+			text += fmt.Sprintf("\nprocess  %d\nhome     %s", s.PID, s.Home)
+		}
+		text += "\npolicy   revision " + s.PolicyRevision
+		for _, worker := range s.Workers {
+			text += "\n" + workerLine(worker)
+		}
+		return a.show(s, "%s", text)
+	})
+}

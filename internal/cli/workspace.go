@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/client"
+)
+
+func (a *app) workspaceCommand() *cobra.Command {
+	command := a.command("workspace", "List, label, limit and delete workspaces", cobra.NoArgs, func([]string) error {
+		return invalid("berth workspace needs one of ls, rm, label and set")
+	})
+	command.AddCommand(
+		a.clientCommand("ls", "List workspaces", cobra.NoArgs, func(berth *client.Client, _ []string) error {
+			_, err := showAll(a, berth.Workspaces(a.ctx), workspaceLine)
+			return err
+		}),
+		a.clientCommand("rm NAME...", "Delete workspaces, with their history", cobra.MinimumNArgs(1), func(berth *client.Client, args []string) error {
+			return eachPath(args, func(name string) error { return berth.Workspace(name).Delete(a.ctx) })
+		}),
+		a.clientCommand("label NAME K=V...", "Set labels, which policy sees; K= removes one", cobra.MinimumNArgs(2), func(berth *client.Client, args []string) error {
+			request := api.ConfigureRequest{Labels: map[string]string{}}
+			for _, label := range args[1:] {
+				key, value, ok := strings.Cut(label, "=")
+				if request.Labels[key] = value; !ok {
+					return invalid("the label %q is not K=V", label)
+				}
+			}
+			return a.configure(berth, args[0], request)
+		}),
+		a.setCommand(),
+	)
+	return command
+}
+
+func workspaceLine(w api.Workspace) string {
+	line := fmt.Sprintf("%-24s revision %-5d %9s entries %9s  %s", w.Name, w.Revision, humanize.Comma(w.Entries), size(w.Bytes), clock(w.Updated))
+	for _, key := range slices.Sorted(maps.Keys(w.Labels)) {
+		line += "  " + key + "=" + safe(w.Labels[key])
+	}
+	return line
+}
+
+func (a *app) configure(berth *client.Client, name string, request api.ConfigureRequest) error {
+	if name == "" {
+		return &api.Error{Code: api.CodeInvalidName, Message: "invalid workspace name: it is empty"}
+	}
+	workspace, err := berth.Workspace(name).Configure(a.ctx, request)
+	if err != nil || !a.json {
+		return err
+	}
+	return writeJSON(a.stdout, workspace)
+}
+
+func (a *app) setCommand() *cobra.Command {
+	var request api.ConfigureRequest
+	command := a.clientCommand("set NAME", "Set a workspace's quota, expiry and retention", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
+		return a.configure(berth, args[0], request)
+	})
+	command.Example = "  berth workspace set demo --quota 10GiB --expire-after 7d --retain-revisions 1000"
+	flags := command.Flags()
+	flags.Func("quota", "the most that the files may add up to, as a `size` such as 10GiB (0: no limit)", func(text string) error {
+		bytes, err := humanize.ParseBytes(text)
+		if err != nil || bytes > math.MaxInt64 || strings.Contains(text, ",") { // Some write 1,5 where others write 1.5.
+			return errors.New("not a size such as 500MB or 1.5GiB")
+		}
+		request.QuotaBytes = new(int64(bytes))
+		return nil
+	})
+	flags.Func("expire-after", "delete the workspace once it has not changed for this `long`, such as 12h or 7d (0: never)", milliseconds(&request.ExpireAfterMS))
+	flags.Func("retain-for", "keep history for this `long` (0: 30d)", milliseconds(&request.RetainForMS))
+	flags.Func("retain-revisions", "keep at most this `many` revisions (0: no limit)", func(text string) error {
+		count, err := strconv.ParseUint(text, 10, 64)
+		request.RetainRevisions = &count
+		return err
+	})
+	command.MarkFlagsOneRequired("quota", "expire-after", "retain-for", "retain-revisions")
+	return command
+}
+
+// milliseconds parses Go's durations, and whole days.
+func milliseconds(into **int64) func(string) error {
+	return func(text string) error {
+		duration, err := time.ParseDuration(text)
+		if days, ok := strings.CutSuffix(text, "d"); ok {
+			var count uint64
+			count, err = strconv.ParseUint(days, 10, 16)
+			duration = time.Duration(count) * 24 * time.Hour
+		}
+		if err != nil || (duration != 0 && duration < time.Millisecond) {
+			return errors.New("not a duration such as 90m, 12h or 7d")
+		}
+		*into = new(duration.Milliseconds())
+		return nil
+	}
+}

@@ -1,0 +1,226 @@
+package coordinator
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
+)
+
+func (c *Coordinator) allowAdmin(this *call, workspace, operation string) error {
+	return c.allowByName(this, workspace, policy.Input{Action: policy.ActionAdmin, Operation: operation})
+}
+
+func (c *Coordinator) allowLooking(this *call, workspace, operation string) error {
+	return c.allowByName(this, workspace, policy.Input{Action: policy.ActionRead, Operation: operation})
+}
+
+func describeWorkspace(info jetstreamfs.Info) api.Workspace {
+	settings := info.Settings
+	if settings.Labels == nil {
+		settings.Labels = map[string]string{}
+	}
+	return api.Workspace{
+		Name: info.Name, Revision: info.Revision, Created: info.Created, Updated: info.Updated, Entries: info.Usage.Entries, Bytes: info.Usage.Bytes,
+		Labels: settings.Labels, QuotaBytes: settings.QuotaBytes, ExpireAfterMS: settings.ExpireAfter.Milliseconds(),
+		RetainForMS: cmp.Or(settings.RetainFor, jetstreamfs.DefaultRetention).Milliseconds(), RetainRevisions: settings.RetainRevisions,
+	}
+}
+
+func workspaceSize(workspace api.Workspace) int {
+	size := 500
+	for key, value := range workspace.Labels {
+		size += 6 + len(key) + files.TextSize(value)
+	}
+	return size
+}
+
+func (c *Coordinator) getWorkspace(this *call, request api.WorkspaceRequest) (api.Workspace, error) {
+	key := this.key(request.Workspace)
+	if err := c.allowLooking(this, key.Name, "workspace.get"); err != nil {
+		return api.Workspace{}, err
+	}
+	info, err := c.fleet.Store.Stat(this.ctx, key)
+	return describeWorkspace(info), err
+}
+
+func (c *Coordinator) listWorkspaces(this *call, request api.ListWorkspacesRequest) (api.Workspaces, error) {
+	if err := c.allowLooking(this, "", "workspace.list"); err != nil {
+		return api.Workspaces{}, err
+	}
+	page, room := api.Workspaces{Workspaces: []api.Workspace{}}, files.PageBytes
+	for info, err := range c.fleet.Store.List(this.ctx, this.caller.Tenant, request.Cursor) {
+		if err != nil {
+			return api.Workspaces{}, err
+		}
+		workspace := describeWorkspace(info)
+		if room -= workspaceSize(workspace); room < 0 {
+			page.Cursor = page.Workspaces[len(page.Workspaces)-1].Name
+			break
+		}
+		page.Workspaces = append(page.Workspaces, workspace)
+	}
+	return page, nil
+}
+
+func (c *Coordinator) configureWorkspace(this *call, request api.ConfigureRequest) (api.Workspace, error) {
+	for _, milliseconds := range []*int64{request.ExpireAfterMS, request.RetainForMS} {
+		if milliseconds != nil && (*milliseconds < 0 || *milliseconds > math.MaxInt64/int64(time.Millisecond)) {
+			return api.Workspace{}, refuse(api.CodeInvalidRequest, "a duration is between zero and 292 years")
+		}
+	}
+	key := this.key(request.Workspace)
+	if err := c.allowByName(this, key.Name, policy.Input{Action: policy.ActionAdmin, Operation: "workspace.configure", Labels: request.Labels}); err != nil {
+		return api.Workspace{}, err
+	}
+	workspace, err := c.fleet.Store.Workspace(this.ctx, key, jetstreamfs.CreateOnCommit)
+	if err != nil {
+		return api.Workspace{}, err
+	}
+	defer workspace.Close()
+	info, err := workspace.Configure(this.ctx, func(settings *jetstreamfs.Settings) {
+		for key, value := range request.Labels {
+			if settings.Labels[key] = value; value == "" {
+				delete(settings.Labels, key)
+			}
+		}
+		if request.QuotaBytes != nil {
+			settings.QuotaBytes = *request.QuotaBytes
+		}
+		if request.ExpireAfterMS != nil {
+			settings.ExpireAfter = time.Duration(*request.ExpireAfterMS) * time.Millisecond
+		}
+		if request.RetainForMS != nil {
+			settings.RetainFor = time.Duration(*request.RetainForMS) * time.Millisecond
+		}
+		if request.RetainRevisions != nil {
+			settings.RetainRevisions = *request.RetainRevisions
+		}
+	})
+	return describeWorkspace(info), err
+}
+
+func (c *Coordinator) deleteWorkspace(this *call, request api.WorkspaceRequest) (struct{}, error) {
+	if request.Workspace == "" {
+		return struct{}{}, refuse(api.CodeInvalidRequest, "name the workspace to delete")
+	}
+	if err := c.allowAdmin(this, request.Workspace, "workspace.delete"); err != nil {
+		return struct{}{}, err
+	}
+	return struct{}{}, c.fleet.Store.Delete(this.ctx, this.key(request.Workspace))
+}
+
+func (c *Coordinator) status(this *call, _ struct{}) (api.Status, error) {
+	roster, err := c.workers.list(this.ctx)
+	status := api.Status{PolicyRevision: c.policy.Revision(), Workers: make([]api.Worker, len(roster))}
+	for i, member := range roster {
+		status.Workers[i] = member.Worker
+	}
+	return status, err
+}
+
+func (c *Coordinator) audit(this *call, request api.AuditRequest) (api.Audit, error) {
+	if err := c.allowLooking(this, request.Workspace, "audit"); err != nil {
+		return api.Audit{}, err
+	}
+	page, size, last := api.Audit{Events: []json.RawMessage{}}, 0, request.Cursor
+	for event, err := range c.fleet.Decisions.Read(this.ctx, this.caller.Tenant, request.Workspace, request.Cursor) {
+		if err != nil {
+			return api.Audit{}, err
+		}
+		if size += len(event.Data) + 1; size > files.PageBytes && len(page.Events) > 0 {
+			page.Cursor = last
+			break
+		}
+		page.Events, last = append(page.Events, event.Data), event.Sequence
+	}
+	return page, nil
+}
+
+// allowRepair is allowAdmin for calls that must work on a workspace whose head, and so whose labels, cannot be read.
+func (c *Coordinator) allowRepair(this *call, workspace, operation string) error {
+	err := c.allowAdmin(this, workspace, operation)
+	if errors.Is(err, jetstreamfs.ErrStorage) {
+		err = c.allowAdmin(this, "", operation)
+	}
+	return err
+}
+
+func (c *Coordinator) fsck(this *call, request api.FsckRequest) (api.Fsck, error) {
+	if err := c.allowRepair(this, request.Workspace, "fsck"); err != nil {
+		return api.Fsck{}, err
+	}
+	report, err := c.fleet.Store.Check(this.ctx, this.caller.Tenant, request.Workspace)
+	reply, room := api.Fsck{Workspaces: report.Workspaces, Chunks: report.Chunks, Bytes: report.Bytes, Problems: []api.Problem{}}, files.PageBytes
+	for _, found := range report.Problems {
+		problem := api.Problem{Workspace: found.Workspace, Where: found.Where, Path: api.Text(found.Path), Message: found.Err.Error()}
+		if room -= 300 + files.TextSize(problem.Path) + files.TextSize(problem.Message); room < 0 {
+			reply.ProblemsTruncated = true
+			break
+		}
+		reply.Problems = append(reply.Problems, problem)
+	}
+	return reply, err
+}
+
+// problem words the faults that a long task went on past.
+func problem(err error) string {
+	if err == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.16000s", err.Error())
+}
+
+func (c *Coordinator) gc(this *call, _ struct{}) (api.GC, error) {
+	if err := c.allowAdmin(this, "", "gc"); err != nil {
+		return api.GC{}, err
+	}
+	report, err := c.fleet.Store.Collect(this.ctx, this.caller.Tenant, jetstreamfs.GCOptions{Thorough: true})
+	return api.GC{
+		ExpiredWorkspaces: len(report.Expired), PrunedRevisions: report.PrunedRevisions, DeletedPacks: report.DeletedPacks,
+		DeletedBytes: report.DeletedBytes, RewrittenBytes: report.RewrittenBytes,
+		Deferred: report.Deferred[:min(len(report.Deferred), 100)], Problem: problem(err),
+	}, nil
+}
+
+// collectRegularly first runs soon after the start, since an all-in-one server may never stay up for an hour.
+func (c *Coordinator) collectRegularly() {
+	next := 5 * time.Minute
+	interval := func() (wait time.Duration) {
+		wait, next = next+rand.N(next/2), 50*time.Minute
+		return wait
+	}
+	c.every(interval, "garbage collection", func() error {
+		report, err := c.fleet.Store.Collect(c.ctx, operator.Tenant, jetstreamfs.GCOptions{Grace: time.Minute})
+		if report.DeletedPacks > 0 || len(report.Expired) > 0 {
+			c.fleet.Log.Info("collected garbage", "bytes", report.DeletedBytes-report.RewrittenBytes, "expired", report.Expired)
+		}
+		return err
+	})
+}
+
+func (c *Coordinator) recoverHeads(this *call, _ struct{}) (api.Recovery, error) {
+	if err := c.allowAdmin(this, "", "recover"); err != nil {
+		return api.Recovery{}, err
+	}
+	recovered, err := c.fleet.Store.Recover(this.ctx, this.caller.Tenant)
+	reply, room := api.Recovery{Count: len(recovered), Workspaces: []api.Workspace{}, Problem: problem(err)}, files.PageBytes/2
+	for _, info := range recovered {
+		workspace := describeWorkspace(info)
+		if room -= workspaceSize(workspace); room > 0 {
+			reply.Workspaces = append(reply.Workspaces, workspace)
+		}
+		if info.Updated.After(reply.Newest) {
+			reply.Newest = info.Updated
+		}
+	}
+	return reply, nil
+}

@@ -1,0 +1,122 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// allowKeeping asks policy about a write that changes no file. Its answer also says which paths are regenerated.
+func (c *Coordinator) allowKeeping(this *call, workspace jetstreamfs.Info, operation string) (policy.Decision, error) {
+	return c.allow(this, workspace, policy.Input{Action: policy.ActionCommit, Operation: operation})
+}
+
+func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, error) {
+	if err := jetstreamfs.CheckName("workspace", request.Name); err != nil {
+		return api.Workspace{}, err
+	}
+	at, _, err := c.openHistory(this, "fork", request.Ref, "")
+	if err != nil {
+		return api.Workspace{}, err
+	}
+	defer at.Close()
+	planned := at.Info()
+	planned.Name = request.Name
+	if _, err := c.allowKeeping(this, planned, "fork"); err != nil {
+		return api.Workspace{}, err
+	}
+	fork, err := at.Fork(this.ctx, request.Name, at.number)
+	if err != nil {
+		return api.Workspace{}, err
+	}
+	defer fork.Close()
+	return describeWorkspace(fork.Info()), nil
+}
+
+func (c *Coordinator) restore(this *call, ref api.Ref) (api.Commit, error) {
+	if ref.Revision == "" {
+		return api.Commit{}, refuse(api.CodeInvalidRequest, "name the revision or the snapshot to restore")
+	}
+	at, err := c.open(this, ref)
+	if err != nil {
+		return api.Commit{}, err
+	}
+	defer at.Close()
+	return c.commit(this, at.Workspace, write{operation: "restore", summary: "restore " + ref.Revision,
+		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) { return on.Restore(this.ctx, at.tree) }})
+}
+
+func (c *Coordinator) undo(this *call, request api.UndoRequest) (api.Commit, error) {
+	at, err := c.open(this, api.Ref{Workspace: request.Workspace})
+	if err != nil {
+		return api.Commit{}, err
+	}
+	defer at.Close()
+	decision, err := c.allowKeeping(this, at.Info(), "undo")
+	if err != nil {
+		return api.Commit{}, err
+	}
+	number, err := revisionOf(this, at.Workspace, request.Job)
+	if err != nil {
+		return api.Commit{}, err
+	}
+	return c.commit(this, at.Workspace, write{operation: "undo", summary: "undo " + request.Job,
+		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
+			edit, err := on.Revert(this.ctx, number, decision.Regenerates)
+			if _, blocked := errors.AsType[*jetstreamfs.ConflictError](err); blocked {
+				err = fmt.Errorf("later changes block the undo, so nothing changed: %w", err)
+			}
+			return edit, err
+		}})
+}
+
+// revisionOf finds the revision that a job made, or takes a revision's own number.
+func revisionOf(this *call, workspace *jetstreamfs.Workspace, job string) (uint64, error) {
+	if number, err := strconv.ParseUint(job, 10, 64); err == nil {
+		return number, nil
+	}
+	receipt, _, err := workspace.Receipt(this.ctx, job)
+	if err != nil {
+		return 0, err
+	}
+	// A fork of an old revision has receipts of jobs that came after it.
+	if record, _, err := workspace.At(this.ctx, receipt.Revision); !receipt.Changed || errors.Is(err, jetstreamfs.ErrNoRevision) || (err == nil && record.Job != job) {
+		return 0, refuse(api.CodeNoRevision, "job %.80q made no revision in the history of %q", job, workspace.Info().Name)
+	}
+	return receipt.Revision, nil
+}
+
+var preferences = map[string]jetstreamfs.Preference{"": jetstreamfs.Refuse, "ours": jetstreamfs.Ours, "theirs": jetstreamfs.Theirs}
+
+func (c *Coordinator) merge(this *call, request api.MergeRequest) (api.Commit, error) {
+	prefer, ok := preferences[request.Prefer]
+	if !ok || request.Source == "" {
+		return api.Commit{}, refuse(api.CodeInvalidRequest, `a merge needs a source, and prefers "ours", "theirs" or neither`)
+	}
+	source, _, err := c.openHistory(this, "merge", api.Ref{Workspace: request.Source}, "")
+	if err != nil {
+		return api.Commit{}, err
+	}
+	defer source.Close()
+	target, err := c.open(this, api.Ref{Workspace: request.Workspace})
+	if err != nil {
+		return api.Commit{}, err
+	}
+	defer target.Close()
+	decision, err := c.allowKeeping(this, target.Info(), "merge")
+	if err != nil {
+		return api.Commit{}, err
+	}
+	return c.commit(this, target.Workspace, write{operation: "merge", summary: "merge " + request.Source,
+		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
+			edit, err := on.Merge(this.ctx, source.Workspace, prefer, decision.Regenerates)
+			if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); conflict {
+				err = fmt.Errorf("nothing was merged: %w", err)
+			}
+			return edit, err
+		}})
+}

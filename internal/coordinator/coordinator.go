@@ -1,0 +1,159 @@
+// Package coordinator is the NATS service that clients talk to. It decides, records and enqueues jobs,
+// and serves the file API itself, so that workspaces can be used with no worker running.
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// Every request comes from this caller: whoever holds credentials for the clients' account.
+var operator = policy.Caller{Tenant: "default", Name: "operator"}
+
+// A Coordinator keeps nothing that another could not rebuild, but for uploads in progress. Any number may run.
+type Coordinator struct {
+	fleet  *fleet.Fleet
+	policy *policy.Engine
+
+	ctx           context.Context
+	stop          context.CancelFunc
+	service       micro.Service
+	subscriptions []*nats.Subscription
+
+	// The lock keeps a request from starting once Close waits for the others.
+	mu       sync.Mutex
+	tasks    sync.WaitGroup
+	requests atomic.Int64
+	lastUsed atomic.Int64
+
+	workers workers
+	uploads uploads
+}
+
+// Start starts to serve.
+func Start(ctx context.Context, f *fleet.Fleet, engine *policy.Engine) (_ *Coordinator, err error) {
+	c := &Coordinator{fleet: f, policy: engine, workers: workers{roster: f.Roster}}
+	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	c.lastUsed.Store(time.Now().UnixNano())
+	defer func() {
+		if err != nil {
+			c.Close()
+		}
+	}()
+	if err := f.Policies.Publish(ctx, engine); err != nil {
+		return nil, fmt.Errorf("publish the policy: %w", err)
+	}
+	if c.service, err = micro.AddService(f.Conn, micro.Config{Name: "berth", Version: "1.0.0", Description: "A computer for AI agents"}); err != nil {
+		return nil, err
+	}
+	c.uploads.prefix = "berth.v1.fs.upload." + c.service.Info().ID + "."
+	for subject, handle := range c.endpoints() {
+		name := strings.ReplaceAll(strings.TrimPrefix(subject, "berth.v1."), ".", "-")
+		if strings.HasPrefix(subject, c.uploads.prefix) {
+			name = "fs-upload"
+		}
+		if err := c.service.AddEndpoint(name, c.serve(handle), micro.WithEndpointSubject(subject)); err != nil {
+			return nil, err
+		}
+	}
+	escalations, err := f.Conn.QueueSubscribe(fleet.SubjectEscalate, "coordinators", c.serveEscalation)
+	if err != nil {
+		return nil, err
+	}
+	c.subscriptions = append(c.subscriptions, escalations)
+	arrivals, err := f.Roster.OnChange(c.workers.forget)
+	if err != nil {
+		return nil, err
+	}
+	c.subscriptions = append(c.subscriptions, arrivals)
+	c.tasks.Go(c.reclaimRegularly)
+	c.tasks.Go(c.collectRegularly)
+	return c, f.Conn.Flush()
+}
+
+func (c *Coordinator) endpoints() map[string]handler {
+	return map[string]handler{
+		api.SubjectExec: typed(c.exec), api.SubjectJobRead: typed(c.readJob), api.SubjectJobKill: typed(c.killJob),
+
+		api.SubjectStat: typed(c.stat), api.SubjectRead: typed(c.read), api.SubjectFind: typed(c.find),
+		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch),
+		api.SubjectChange: attaching(c.change), c.uploads.prefix + "*": attaching(c.continueChange),
+
+		api.SubjectLog: typed(c.log), api.SubjectDiff: typed(c.diff), api.SubjectSnapshot: typed(c.snapshot),
+		api.SubjectRestore: typed(c.restore), api.SubjectUndo: typed(c.undo), api.SubjectFork: typed(c.fork),
+		api.SubjectMerge: typed(c.merge), api.SubjectCheckout: typed(c.checkout),
+
+		api.SubjectWorkspaceGet: typed(c.getWorkspace), api.SubjectWorkspaceList: typed(c.listWorkspaces),
+		api.SubjectWorkspaceConfigure: typed(c.configureWorkspace), api.SubjectWorkspaceDelete: typed(c.deleteWorkspace),
+
+		api.SubjectStatus: typed(c.status), api.SubjectAudit: typed(c.audit),
+		api.SubjectFsck: typed(c.fsck), api.SubjectGC: typed(c.gc), api.SubjectRecover: typed(c.recoverHeads),
+	}
+}
+
+// Idle returns how long it has been since a request was last being served.
+func (c *Coordinator) Idle() time.Duration {
+	if c.requests.Load() > 0 {
+		return 0
+	}
+	return time.Since(time.Unix(0, c.lastUsed.Load()))
+}
+
+// Close stops serving. Requests in hand get a moment to end; the jobs that they wait for go on regardless.
+func (c *Coordinator) Close() {
+	if c.service != nil {
+		_ = c.service.Stop()
+	}
+	for _, subscription := range c.subscriptions {
+		_ = subscription.Unsubscribe()
+	}
+	for deadline := time.Now().Add(time.Second); c.requests.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	c.mu.Lock()
+	c.stop()
+	c.mu.Unlock()
+	c.tasks.Wait()
+	c.uploads.closeAll()
+}
+
+// spawn runs a request's work, and reports false if the coordinator is closed.
+func (c *Coordinator) spawn(work func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.requests.Add(1)
+	c.tasks.Go(func() {
+		work()
+		c.lastUsed.Store(time.Now().UnixNano())
+		c.requests.Add(-1)
+	})
+	return true
+}
+
+// every does work at an interval until the coordinator closes.
+func (c *Coordinator) every(interval func() time.Duration, what string, work func() error) {
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-time.After(interval()):
+		}
+		if err := work(); err != nil && c.ctx.Err() == nil {
+			c.fleet.Log.Warn(what+" failed; it will be tried again", "error", err)
+		}
+	}
+}

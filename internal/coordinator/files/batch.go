@@ -1,0 +1,166 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+)
+
+// A batch keeps its operations until it commits, within this much memory: enough to import two million files.
+const (
+	maxBatchBytes = 1 << 30
+	stepCost      = 400
+)
+
+// A Batch gathers operations for one commit. Their content goes to the store as it comes, and only the
+// operations are kept, so that they can be carried out again on a newer revision should the commit conflict.
+type Batch struct {
+	// ctx outlives the requests that feed the batch.
+	ctx       context.Context
+	workspace *jetstreamfs.Workspace
+	editor    editor
+	steps     []*step
+	bytes     int
+	// open is the step whose content may go on, and file is where that goes.
+	open *step
+	file *jetstreamfs.FileWriter
+}
+
+// A step is an operation with its content stored.
+type step struct {
+	api.Op
+	content jetstreamfs.Content
+}
+
+// NewBatch starts a batch on a workspace.
+func NewBatch(ctx context.Context, workspace *jetstreamfs.Workspace) *Batch {
+	return &Batch{ctx: ctx, workspace: workspace, editor: newEditor(ctx, workspace.Edit())}
+}
+
+// Add carries out operations, which take their content from the attached bytes in order.
+func (b *Batch) Add(ops []api.Op, attached []byte) error {
+	for _, op := range ops {
+		if op.Attached < 0 || op.Attached > len(attached) {
+			return refuse(api.CodeInvalidRequest, "the operations claim more bytes than are attached")
+		}
+		if op.Do != api.DoData {
+			if err := b.begin(op); err != nil {
+				return err
+			}
+		}
+		if b.file == nil && (op.Do == api.DoData || op.Attached > 0 || op.Data != "") {
+			return refuse(api.CodeInvalidRequest, "content goes only with a write, the put of a file, or the data that follows one")
+		}
+		for _, data := range [][]byte{[]byte(op.Data), attached[:op.Attached]} {
+			if len(data) == 0 {
+				continue
+			}
+			if _, err := b.file.Write(data); err != nil {
+				return err
+			}
+		}
+		attached = attached[op.Attached:]
+	}
+	if len(strings.TrimSpace(string(attached))) > 0 {
+		return refuse(api.CodeInvalidRequest, "%d bytes after the request belong to no operation", len(attached))
+	}
+	return nil
+}
+
+func (b *Batch) begin(op api.Op) error {
+	if err := b.closeOpen(); err != nil {
+		return err
+	}
+	if err := check(op); err != nil {
+		return err
+	}
+	b.bytes += stepCost + len(op.Path) + len(op.To) + len(op.Target)
+	for _, replacement := range op.Replacements {
+		b.bytes += len(replacement.Old) + len(replacement.New)
+	}
+	if b.bytes > maxBatchBytes {
+		return refuse(api.CodeTooLarge, "one commit is limited to about two million operations: split it")
+	}
+	op.Data = ""
+	b.open = &step{Op: op}
+	b.steps = append(b.steps, b.open)
+	switch {
+	case op.Reuse != 0:
+		_, tree, err := b.workspace.At(b.ctx, op.Reuse)
+		if err != nil {
+			return err
+		}
+		entry, err := tree.Lookup(b.ctx, string(op.Path))
+		b.open.content = entry.Content
+		return b.editor.explain(op.Path, err)
+	case op.Do == api.DoWrite || (op.Do == api.DoPut && op.Type == api.TypeFile):
+		previous, err := b.editor.previous(op)
+		b.file = b.editor.edit.NewFile(b.ctx, previous)
+		return err
+	}
+	return nil
+}
+
+func (b *Batch) closeOpen() (err error) {
+	s, file := b.open, b.file
+	if b.open, b.file = nil, nil; s == nil {
+		return nil
+	}
+	if file != nil {
+		if s.content, err = file.Finish(); err != nil {
+			return err
+		}
+	}
+	return b.editor.apply(s)
+}
+
+// Edit returns the batch's outcome on a revision of its workspace: the one that it began on, or a later one.
+func (b *Batch) Edit(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
+	if err := b.closeOpen(); err != nil {
+		return nil, err
+	} else if on == b.workspace {
+		return b.editor.edit, nil
+	}
+	again := newEditor(b.ctx, on.Edit())
+	for _, s := range b.steps {
+		if err := again.apply(s); err != nil {
+			return nil, err
+		}
+	}
+	return again.edit, nil
+}
+
+// Operation names what the batch does, for policy.
+func (b *Batch) Operation() string {
+	if len(b.steps) == 1 {
+		return b.steps[0].Do
+	}
+	return "batch"
+}
+
+// Summary words the batch for the history.
+func (b *Batch) Summary() string {
+	if len(b.steps) == 0 {
+		return "nothing"
+	}
+	first := b.steps[0]
+	summary := first.Do + " " + word(first.Path)
+	if first.To != "" {
+		summary += " " + word(first.To)
+	}
+	if more := len(b.steps) - 1; more > 0 {
+		summary += fmt.Sprintf(" and %d more", more)
+	}
+	return summary
+}
+
+func word(path api.Text) string {
+	if quoted := strconv.Quote(string(path)); strings.ContainsAny(quoted, ` \`) {
+		return quoted
+	}
+	return string(path)
+}

@@ -1,0 +1,172 @@
+package coordinator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/berth/berth/internal/errno"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/wire"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// Most requests in hand only wait for a job, which costs a goroutine.
+const maxRequests = 10_000
+
+// A call is one request.
+type call struct {
+	ctx     context.Context
+	caller  policy.Caller
+	subject string
+	// attached comes with the request, and attach goes with the reply.
+	attached, attach []byte
+}
+
+// key names a workspace of the caller's.
+func (c *call) key(name string) jetstreamfs.Key {
+	return jetstreamfs.Key{Tenant: c.caller.Tenant, Name: cmp.Or(name, "default")}
+}
+
+type handler func(c *call, message []byte) (reply any, err error)
+
+// attaching adapts a function whose request may have bytes attached.
+func attaching[Request, Reply any](handle func(*call, Request) (Reply, error)) handler {
+	return func(c *call, message []byte) (_ any, err error) {
+		var request Request
+		if len(message) > 0 {
+			if c.attached, err = wire.Decode(bytes.TrimPrefix(message, []byte("\xef\xbb\xbf")), &request, true); err != nil {
+				return nil, malformed(err)
+			}
+		}
+		return handle(c, request)
+	}
+}
+
+// typed adapts a function whose request is JSON alone.
+func typed[Request, Reply any](handle func(*call, Request) (Reply, error)) handler {
+	return attaching(func(c *call, request Request) (reply Reply, err error) {
+		if len(bytes.TrimSpace(c.attached)) > 0 {
+			return reply, refuse(api.CodeInvalidRequest, "the request is not valid JSON: more follows its closing brace")
+		}
+		return handle(c, request)
+	})
+}
+
+func malformed(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return refuse(api.CodeInvalidRequest, "the field %.80q cannot be a JSON %.40s", wrong.Field, wrong.Value)
+	} else if ok {
+		return refuse(api.CodeInvalidRequest, "the request, or a field of it, has the wrong type: it cannot be a JSON %.40s", wrong.Value)
+	} else if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return refuse(api.CodeInvalidRequest, "unknown field %.80s", field)
+	} else if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return refuse(api.CodeInvalidRequest, "the request is not valid JSON: %.200v", err)
+}
+
+func refuse(code, format string, args ...any) *api.Error {
+	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// serve answers each request on a goroutine of its own, since micro calls an endpoint's handler for one at a time.
+func (c *Coordinator) serve(handle handler) micro.Handler {
+	return micro.HandlerFunc(func(request micro.Request) {
+		inbox, message := request.Reply(), request.Data()
+		this := &call{ctx: c.ctx, caller: operator, subject: request.Subject()}
+		if c.requests.Load() >= maxRequests {
+			c.replyError(inbox, refuse(api.CodeBusy, "the coordinator is at its limit of %d requests: try again shortly", maxRequests))
+		} else if !c.spawn(func() { c.answer(this, inbox, message, handle) }) {
+			c.replyError(inbox, explain(context.Canceled))
+		}
+	})
+}
+
+func (c *Coordinator) answer(this *call, inbox string, message []byte, handle handler) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			c.fleet.Log.Error("a request hit a fault", "subject", this.subject, "fault", fault, "stack", string(debug.Stack()))
+			c.replyError(inbox, refuse(api.CodeInternal, "the coordinator hit a fault, which is in its log"))
+		}
+	}()
+	reply, err := handle(this, message)
+	if err == nil && inbox != "" {
+		if message, err = wire.Encode(reply, this.attach); err == nil {
+			err = c.fleet.Conn.Publish(inbox, message)
+		}
+	}
+	if err != nil {
+		c.replyError(inbox, explain(err))
+	}
+}
+
+func (c *Coordinator) replyError(inbox string, refusal *api.Error) {
+	if inbox == "" {
+		return
+	}
+	body, _ := wire.Encode(map[string]*api.Error{"error": refusal}, nil)
+	// A header is one line, and the message may quote a user's text.
+	line := strconv.QuoteToASCII(fmt.Sprintf("%.300s", refusal.Message))
+	header := nats.Header{
+		micro.ErrorHeader:     {strings.ReplaceAll(line[1:len(line)-1], `\"`, `"`)},
+		micro.ErrorCodeHeader: {strconv.Itoa(cmp.Or(statusCodes[refusal.Code], 400))},
+	}
+	_ = c.fleet.Conn.PublishMsg(&nats.Msg{Subject: inbox, Header: header, Data: body})
+}
+
+// statusCodes gives micro's error header a number, as its convention is: the nearest of HTTP's.
+var statusCodes = map[string]int{
+	api.CodeDenied: 403, "ENOENT": 404, api.CodeNoWorkspace: 404, api.CodeNoRevision: 404, api.CodeNoJob: 404,
+	api.CodeExists: 409, "EEXIST": 409, api.CodeConflict: 409, api.CodeChanged: 412, api.CodeTooLarge: 413, api.CodeBusy: 429,
+	api.CodeInternal: 500, api.CodeStorage: 503, api.CodeUnavailable: 503, api.CodeQuota: 507,
+}
+
+var codes = []struct {
+	err  error
+	code string
+}{
+	{jetstreamfs.ErrNoWorkspace, api.CodeNoWorkspace}, {jetstreamfs.ErrNoRevision, api.CodeNoRevision},
+	{jetstreamfs.ErrWorkspaceExists, api.CodeExists}, {jetstreamfs.ErrSnapshotExists, api.CodeExists},
+	{jetstreamfs.ErrInvalidName, api.CodeInvalidName}, {jetstreamfs.ErrInvalid, api.CodeInvalidRequest},
+	{jetstreamfs.ErrQuota, api.CodeQuota}, {jetstreamfs.ErrExpired, api.CodeUnavailable}, {jetstreamfs.ErrStorage, api.CodeStorage},
+	{fleet.ErrQueueFull, api.CodeBusy}, {nats.ErrMaxPayload, api.CodeTooLarge},
+}
+
+// explain gives an error its stable code.
+func explain(err error) *api.Error {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return refusal
+	}
+	if conflict, ok := errors.AsType[*jetstreamfs.ConflictError](err); ok {
+		refusal, size := refuse(api.CodeConflict, "%v", err), 0
+		for _, path := range conflict.Paths {
+			if size += len(path); size < 64<<10 {
+				refusal.Paths = append(refusal.Paths, api.Text(path))
+			}
+		}
+		return refusal
+	}
+	if errors.Is(err, context.Canceled) && !errors.Is(err, jetstreamfs.ErrUnconfirmed) {
+		return refuse(api.CodeUnavailable, "the coordinator is stopping")
+	}
+	for _, known := range codes {
+		if errors.Is(err, known.err) {
+			return refuse(known.code, "%v", err)
+		}
+	}
+	// What is left comes from JetStream, or from a tree that refuses a path.
+	return refuse(cmp.Or(errno.Name(err), api.CodeUnavailable), "%v", err)
+}

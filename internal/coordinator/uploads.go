@@ -1,0 +1,84 @@
+package coordinator
+
+import (
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
+)
+
+const (
+	uploadIdleLimit = time.Minute
+	// Each may hold a few packs in memory.
+	maxUploads = 128
+)
+
+// An upload is a change that spans several requests.
+type upload struct {
+	caller    policy.Caller
+	workspace *jetstreamfs.Workspace
+	batch     *files.Batch
+	message   string
+	marks     []string
+	parts     int
+
+	subject string
+	expiry  *time.Timer
+}
+
+// uploads holds those that wait for their next request. A request takes its upload out, so it needs no lock of its own.
+type uploads struct {
+	prefix string
+
+	mu     sync.Mutex
+	parked map[string]*upload
+}
+
+// park returns the subject at which an upload goes on.
+func (all *uploads) park(u *upload) (string, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if u.subject == "" {
+		if len(all.parked) >= maxUploads {
+			return "", refuse(api.CodeBusy, "the coordinator is at its limit of %d uploads: try again shortly", maxUploads)
+		}
+		u.subject = all.prefix + rand.Text()
+	}
+	if all.parked == nil {
+		all.parked = map[string]*upload{}
+	}
+	all.parked[u.subject] = u
+	subject, caller := u.subject, u.caller
+	u.expiry = time.AfterFunc(uploadIdleLimit, func() {
+		if idle := all.take(subject, caller); idle != nil {
+			idle.workspace.Close()
+		}
+	})
+	return u.subject, nil
+}
+
+func (all *uploads) take(subject string, caller policy.Caller) *upload {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	u := all.parked[subject]
+	if u == nil || u.caller != caller {
+		return nil
+	}
+	delete(all.parked, subject)
+	u.expiry.Stop()
+	return u
+}
+
+func (all *uploads) closeAll() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, u := range all.parked {
+		u.expiry.Stop()
+		u.workspace.Close()
+	}
+	all.parked = nil
+}

@@ -1,0 +1,249 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/policy"
+)
+
+const (
+	// A reply that waits for news comes empty after this long, so that its client can tell a quiet job from a dead coordinator.
+	longPoll  = 10 * time.Second
+	pollEvery = time.Second
+	// A worker must be missing for this long before its job is given up, since the roster empties whenever JetStream is away.
+	missingFor = 2 * fleet.HeartbeatEvery
+	// A result holds this much of each stream.
+	resultOutputBytes = 256 << 10
+)
+
+var errNoJob = errors.New("no such job")
+
+// A waiter follows one job on behalf of one request. It ends a job whose worker cannot.
+type waiter struct {
+	*Coordinator
+	ctx    context.Context
+	watch  *fleet.Watch
+	ticket fleet.Ticket
+	ending *fleet.Ending
+	// missed is when the job's worker was first found gone.
+	missed time.Time
+}
+
+// find loads a job that an earlier request submitted.
+func (w *waiter) find(job fleet.JobRef) error {
+	ticket, err := w.fleet.Ledger.Ticket(w.ctx, job)
+	if err != nil {
+		return err
+	}
+	state, err := w.fleet.Ledger.State(w.ctx, job)
+	switch w.ending = state.Ending; {
+	case err != nil:
+		return err
+	case ticket != nil:
+		w.ticket = *ticket
+	case state.Started != nil:
+		w.ticket = state.Started.Ticket
+	case state.Ending != nil:
+		w.ticket = fleet.Ticket{ID: job.ID, Workspace: state.Ending.Workspace, Caller: policy.Caller{Tenant: job.Tenant}}
+	default:
+		return errNoJob
+	}
+	return nil
+}
+
+// next waits for the job to end, for new output, or for the time to poll.
+func (w *waiter) next() error {
+	var heard bool
+	if w.ending, heard = w.watch.Next(w.ctx, pollEvery); !heard && w.ctx.Err() == nil {
+		if err := w.poll(); err != nil && time.Now().After(w.ticket.Deadline()) {
+			return err
+		}
+	}
+	return w.ctx.Err()
+}
+
+func (w *waiter) poll() error {
+	state, err := w.fleet.Ledger.State(w.ctx, w.ticket.Ref())
+	if w.ending = state.Ending; err != nil || w.ending != nil {
+		return err
+	}
+	running := true
+	if state.Started != nil {
+		w.ticket = state.Started.Ticket
+		if running, err = w.fleet.Roster.Running(w.ctx, state.Started); err != nil {
+			return err
+		}
+	}
+	switch {
+	case time.Now().After(w.ticket.Deadline()):
+		w.ending, err = w.fleet.Ledger.Abandon(w.ctx, w.ticket, "no worker ended the job in time")
+	case running:
+		w.missed = time.Time{}
+	case w.missed.IsZero():
+		w.missed = time.Now()
+	case time.Since(w.missed) > missingFor:
+		w.ending, err = w.fleet.Ledger.Abandon(w.ctx, w.ticket, fmt.Sprintf("the worker %s died while it ran the job", state.Started.Worker))
+	}
+	return err
+}
+
+// reply waits for as long as the request asked.
+func (w *waiter) reply(request api.ExecRequest) (api.Result, error) {
+	for waited := false; w.ending == nil && !request.Detach && !(waited && request.Stream); waited = true {
+		if err := w.next(); err != nil {
+			return api.Result{}, refuse(api.CodeUnavailable, "the coordinator stopped waiting for job %s, which may still run: %v", w.ticket.ID, err)
+		}
+	}
+	if w.ending == nil {
+		if err := w.fleet.Ledger.Accept(w.ctx, w.ticket); err != nil {
+			return api.Result{}, fmt.Errorf("job %s is queued, but cannot be followed: %w", w.ticket.ID, err)
+		}
+	} else if w.ending.Short() {
+		return w.ending.Result, nil
+	} else if !request.Stream {
+		return w.withStoredOutput(), nil
+	}
+	return w.ticket.Result(api.StatusRunning, ""), nil
+}
+
+// withStoredOutput returns the result with as much output as fits.
+func (w *waiter) withStoredOutput() api.Result {
+	var streams [2][]byte
+	stored := w.ending.Stored
+	for part, err := range w.fleet.Outputs.Read(w.ctx, w.ticket.Ref(), 0) {
+		for _, piece := range part.Output {
+			stream := &streams[0]
+			if piece.Stderr {
+				stream = &streams[1]
+			}
+			*stream = append(*stream, piece.Data[:min(len(piece.Data), resultOutputBytes-len(*stream))]...)
+		}
+		if err != nil || (int64(len(streams[0])) >= min(stored[0], resultOutputBytes) && int64(len(streams[1])) >= min(stored[1], resultOutputBytes)) {
+			break // Output that cannot be read counts as cut: the caller must still hear how the job ended.
+		}
+	}
+	result := w.ending.Result
+	for i := range streams {
+		if utf8.Valid(streams[i]) || int64(len(streams[i])) < stored[i] {
+			streams[i] = fit(streams[i])
+		}
+	}
+	result.SetOutput(streams[0], streams[1])
+	result.StdoutTruncated = result.StdoutTruncated || int64(len(streams[0])) < stored[0]
+	result.StderrTruncated = result.StderrTruncated || int64(len(streams[1])) < stored[1]
+	return result
+}
+
+// Two streams and the changes must fit one message, however JSON spells them.
+const maxStreamJSON = 344 << 10
+
+// fit cuts text to what a result holds, and between characters. Bytes that are not text fit already, as base64.
+func fit(stream []byte) []byte {
+	size := 0
+	for i := 0; i < len(stream); {
+		r, n := utf8.DecodeRune(stream[i:])
+		if r == utf8.RuneError && n == 1 {
+			if utf8.FullRune(stream[i:]) {
+				return stream
+			}
+			return stream[:i]
+		}
+		switch size += n; {
+		case r == '\n' || r == '\t' || r == '"' || r == '\\':
+			size++
+		case r < ' ' || r == '\u2028' || r == '\u2029':
+			size += 5
+		}
+		if size > maxStreamJSON {
+			return stream[:i]
+		}
+		i += n
+	}
+	return stream
+}
+
+// follow checks a request about a job, and returns a waiter whose watch the caller closes.
+func (c *Coordinator) follow(this *call, id, action, operation string) (*waiter, error) {
+	unknown := refuse(api.CodeNoJob, "no such job %.80q: a job's record is kept for four days", id)
+	if !fleet.ValidJobID(id) {
+		return nil, unknown
+	}
+	ref := fleet.JobRef{Tenant: this.caller.Tenant, ID: id}
+	watch, err := c.fleet.Ledger.Watch(ref)
+	if err != nil {
+		return nil, err
+	}
+	w := &waiter{Coordinator: c, ctx: this.ctx, watch: watch}
+	if err = w.find(ref); errors.Is(err, errNoJob) {
+		err = unknown
+	} else if err == nil {
+		err = c.allowByName(this, w.ticket.Workspace, policy.Input{Action: action, Operation: operation})
+	}
+	if err != nil {
+		watch.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (c *Coordinator) readJob(this *call, request api.JobRequest) (api.JobEvents, error) {
+	w, err := c.follow(this, request.Job, policy.ActionRead, "job.read")
+	if err != nil {
+		return api.JobEvents{}, err
+	}
+	defer w.watch.Close()
+	events := api.JobEvents{Cursor: request.Cursor}
+	for start := time.Now(); ; {
+		// The ending was read before the parts, so if there is one, these are the last.
+		size := 0
+		for part, err := range c.fleet.Outputs.Read(this.ctx, w.ticket.Ref(), events.Cursor) {
+			if size += part.Size(); err != nil || (size > fleet.MaxPartBytes && events.Cursor != request.Cursor) {
+				return events, err
+			}
+			events.Output, events.Changes, events.Cursor = append(events.Output, part.Output...), append(events.Changes, part.Changes...), part.Cursor
+		}
+		if w.ending != nil && size < fleet.MaxPartBytes/2 {
+			return last(events, w.ending), nil
+		} else if size > 0 || time.Since(start) > longPoll {
+			return events, nil
+		}
+		if err := w.next(); err != nil {
+			return api.JobEvents{}, err
+		}
+	}
+}
+
+// last adds a job's ending to its events, with the output and changes that it holds moved out of it.
+func last(events api.JobEvents, ending *fleet.Ending) api.JobEvents {
+	result := ending.Result
+	stdout, stderr := result.Output()
+	for _, piece := range []api.Output{{Data: stdout}, {Stderr: true, Data: stderr}} {
+		if len(piece.Data) > 0 {
+			events.Output = append(events.Output, piece)
+		}
+	}
+	if ending.StoredChanges == 0 {
+		events.Changes = result.Changes
+	} else {
+		result.ChangesTruncated = ending.MoreChanges
+	}
+	result.SetOutput(nil, nil)
+	result.Changes, events.Result = []api.Change{}, &result
+	events.StdoutBytes, events.StderrBytes = ending.Stored[0]+int64(len(stdout)), ending.Stored[1]+int64(len(stderr))
+	return events
+}
+
+func (c *Coordinator) killJob(this *call, request api.JobRequest) (struct{}, error) {
+	w, err := c.follow(this, request.Job, policy.ActionAdmin, "job.kill")
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer w.watch.Close()
+	return struct{}{}, c.fleet.Ledger.Kill(this.ctx, w.ticket.Ref())
+}

@@ -1,0 +1,112 @@
+package coordinator
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/berth/berth/internal/changes"
+	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// A file call that keeps meeting conflicts is carried out again for this long.
+const rewritePatience = 30 * time.Second
+
+// The marks from which apply tells what has changed.
+const (
+	importMark     = "import"
+	checkoutPrefix = "checkout."
+)
+
+// A write is a commit that the coordinator makes itself.
+type write struct {
+	operation string
+	summary   string
+	marks     []string
+	// edit makes the change on a revision. It has no effect outside the workspace, so it can be repeated on a later one.
+	edit func(*jetstreamfs.Workspace) (*jetstreamfs.Edit, error)
+}
+
+func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w write) (api.Commit, error) {
+	for start, tries := time.Now(), 0; ; tries++ {
+		edit, err := w.edit(workspace)
+		if err != nil {
+			return api.Commit{}, err
+		}
+		all := changes.Between(this.ctx, edit.Base(), edit.Tree(), "")
+		_, err = c.allow(this, workspace.Info(), policy.Input{Action: policy.ActionCommit, Operation: w.operation, Changes: all})
+		if err != nil {
+			return api.Commit{}, err
+		}
+		var reply api.Commit
+		if reply.Changes, reply.ChangesTruncated, err = changes.First(all); err != nil {
+			return api.Commit{}, err
+		}
+		opts := jetstreamfs.CommitOptions{Caller: this.caller.Name, Command: w.summary, Marks: w.marks}
+		receipt, err := workspace.Commit(this.ctx, edit, opts)
+		if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); !conflict || time.Since(start) > rewritePatience {
+			reply.Revision = receipt.Revision
+			return reply, err
+		}
+		time.Sleep(rand.N(time.Duration(min(tries, 40)*250+1) * time.Microsecond))
+		if workspace, err = workspace.Latest(this.ctx); err != nil {
+			return api.Commit{}, err
+		}
+	}
+}
+
+func (c *Coordinator) change(this *call, request api.ChangeRequest) (api.Commit, error) {
+	u := &upload{message: request.Message, caller: this.caller}
+	if request.Checkout != "" {
+		if err := jetstreamfs.CheckName("checkout", request.Checkout); err != nil {
+			return api.Commit{}, err
+		}
+		u.marks = []string{importMark, checkoutPrefix + request.Checkout}
+	}
+	var err error
+	if u.workspace, err = c.fleet.Store.Workspace(this.ctx, this.key(request.Workspace), jetstreamfs.CreateOnCommit); err != nil {
+		return api.Commit{}, err
+	}
+	u.batch = files.NewBatch(c.ctx, u.workspace)
+	return c.advance(this, u, request)
+}
+
+func (c *Coordinator) continueChange(this *call, request api.ChangeRequest) (api.Commit, error) {
+	u := c.uploads.take(this.subject, this.caller)
+	if u == nil {
+		return api.Commit{}, refuse(api.CodeUnavailable, "the upload is over, and nothing of it was committed: it failed, or was idle for %v", uploadIdleLimit)
+	}
+	return c.advance(this, u, request)
+}
+
+// advance adds a request to an upload that the caller holds, and then parks it or ends it.
+func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) (api.Commit, error) {
+	parked := false
+	defer func() {
+		if !parked {
+			u.workspace.Close()
+		}
+	}()
+	if request.Abort {
+		return api.Commit{Changes: []api.Change{}}, nil
+	} else if request.Part != u.parts {
+		return api.Commit{}, refuse(api.CodeInvalidRequest, "the upload expected part %d and got part %d, so nothing of it was committed", u.parts, request.Part)
+	}
+	if err := u.batch.Add(request.Ops, this.attached); err != nil {
+		return api.Commit{}, err
+	}
+	if u.parts++; request.More {
+		subject, err := c.uploads.park(u)
+		parked = err == nil
+		return api.Commit{Changes: []api.Change{}, Continue: subject}, err
+	}
+	operation := u.batch.Operation()
+	if u.marks != nil {
+		operation = "import"
+	}
+	return c.commit(this, u.workspace, write{operation, cmp.Or(u.message, u.batch.Summary()), u.marks, u.batch.Edit})
+}

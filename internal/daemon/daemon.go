@@ -1,0 +1,158 @@
+// Package daemon is what the fleet's programs share: their settings, their connections, and their way to stop.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/pflag"
+
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/natsenv"
+)
+
+// A process may start before NATS or S3 does, and waits this long for them.
+const startPatience = 2 * time.Minute
+
+// A Program is one of the fleet's.
+type Program struct {
+	Name, Summary string
+	// Flags declares the program's own settings.
+	Flags func(*pflag.FlagSet)
+	// Prepare, if set, checks them before anything is connected to.
+	Prepare func(context.Context) error
+	// Run serves until the context ends.
+	Run func(context.Context, Process) error
+}
+
+// A Process is a running program's share of the fleet.
+type Process struct {
+	*fleet.Fleet
+	ID string
+	// StateDir is the process's own. Nothing in it needs to last.
+	StateDir string
+	Drain    time.Duration
+}
+
+type settings struct {
+	storage
+	natsURL, context, id, stateDir, http string
+	replicas                             int
+	cacheMB                              int64
+	drain                                time.Duration
+}
+
+// Main runs a program and returns its exit status.
+func Main(program Program, args []string) int {
+	var s settings
+	flags := pflag.NewFlagSet(program.Name, pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() {
+		fmt.Fprintf(os.Stderr, "%s: %s\n\nEach flag can also be set as a variable: --cache-mb as BERTH_CACHE_MB.\n"+
+			"Credentials come from the NATS_* and AWS_* variables.\n\n%s", program.Name, program.Summary, flags.FlagUsages())
+	}
+	program.Flags(flags)
+	flags.StringVar(&s.natsURL, "nats-url", "", "`URLs` of NATS (default: NATS_URL)")
+	flags.StringVar(&s.context, "context", "", "`name` of a context of the nats command")
+	flags.IntVar(&s.replicas, "replicas", 1, "replicas of the JetStream streams that this process creates")
+	s.flags(flags)
+	flags.Int64Var(&s.cacheMB, "cache-mb", 256, "how much of the workspaces is cached in memory, in MiB")
+	flags.StringVar(&s.id, "id", "", "`name` that no other running process has (default: a random one)")
+	flags.StringVar(&s.stateDir, "state-dir", "", "`folder` of this process's own, for caches and scratch space (default: a temporary one)")
+	flags.StringVar(&s.http, "http", "", "`address` at which to serve /healthz and /metrics")
+	flags.DurationVar(&s.drain, "drain", 30*time.Second, "how long running jobs get to end after SIGTERM")
+	err := flags.Parse(args)
+	if errors.Is(err, pflag.ErrHelp) {
+		return 0
+	} else if err == nil && flags.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if err == nil {
+		err = errors.Join(FromEnvironment(flags), s.check())
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", program.Name, err)
+		return 2
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	if err := s.run(ctx, program); err != nil && !errors.Is(err, context.Canceled) {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", program.Name, err)
+		return 1
+	}
+	return 0
+}
+
+func (s *settings) run(ctx context.Context, program Program) (err error) {
+	if program.Prepare != nil {
+		if err := program.Prepare(ctx); err != nil {
+			return err
+		}
+	}
+	process, log := Process{ID: s.id, StateDir: s.stateDir, Drain: s.drain}, slog.Default()
+	if process.ID == "" {
+		process.ID = program.Name + "-" + strings.ToLower(rand.Text()[:8])
+	}
+	if process.StateDir == "" {
+		// Not /tmp, which is often in memory.
+		if process.StateDir, err = os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "berth-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(process.StateDir)
+	}
+	conn, err := natsenv.Connect(s.natsURL, s.context, nats.Name("berth "+process.ID), nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond),
+		nats.RetryOnFailedConnect(true), nats.ErrorHandler(fleet.LogErrors(log)))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if process.Fleet, err = s.join(ctx, conn, process.StateDir, log); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, process.Close()) }()
+	if s.http != "" {
+		listener, err := net.Listen("tcp", s.http)
+		if err != nil {
+			return err
+		}
+		defer ServeHTTP(listener, "")()
+	}
+	log.Info("started", "id", process.ID)
+	return program.Run(ctx, process)
+}
+
+func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, log *slog.Logger) (*fleet.Fleet, error) {
+	attempt := func() (*fleet.Fleet, error) {
+		if !conn.IsConnected() {
+			return nil, fmt.Errorf("not connected to NATS: %w", cmp.Or(conn.LastError(), nats.ErrNoServers))
+		}
+		store, err := s.open(ctx, stateDir)
+		if err != nil {
+			return nil, err
+		}
+		return fleet.Open(ctx, conn, store, fleet.Options{Replicas: s.replicas, CacheBytes: s.cacheMB << 20, Logger: log})
+	}
+	for start := time.Now(); ; {
+		joined, err := attempt()
+		if err == nil || conn.IsClosed() || time.Since(start) > startPatience {
+			return joined, err
+		}
+		log.Warn("waiting to start", "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/open-policy-agent/opa/v1/version"
+
+	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/policy"
+)
+
+const decisionPrefix = internalPrefix + "decision."
+
+// Decisions is the durable log of why each job went where it did, and of every refusal.
+type Decisions struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	// instance tells this process's events from others'.
+	instance string
+}
+
+func openDecisions(ctx context.Context, js jetstream.JetStream, replicas int) (*Decisions, error) {
+	stream, err := bucket.OpenStream(ctx, js, jetstream.StreamConfig{
+		Name: "BERTH_DECISIONS", Subjects: []string{decisionPrefix + ">"}, Replicas: replicas,
+		MaxAge: 90 * 24 * time.Hour, MaxMsgs: 10_000_000, DenyDelete: true, DenyPurge: true,
+	})
+	return &Decisions{js, stream, uuid.NewString()}, err
+}
+
+// An event has the fields of OPA's decision-log event.
+type event struct {
+	Labels      map[string]string    `json:"labels"`
+	DecisionID  string               `json:"decision_id"`
+	Bundles     map[string]revisions `json:"bundles"`
+	Path        string               `json:"path"`
+	Input       loggedInput          `json:"input"`
+	Result      policy.Decision      `json:"result"`
+	RequestedBy string               `json:"requested_by"`
+	Timestamp   time.Time            `json:"timestamp"`
+	Metrics     map[string]int64     `json:"metrics"`
+	Custom      map[string]any       `json:"custom,omitempty"`
+}
+
+type revisions struct {
+	Revision string `json:"revision"`
+}
+
+type loggedInput struct {
+	policy.Input
+	Changes []api.Change `json:"changes,omitempty"`
+}
+
+// A Question is an input for policy, with what the log should say besides.
+type Question struct {
+	policy.Input
+	// Follows is the ID of the decision that led to this one.
+	Follows string
+}
+
+// Decide asks policy, and logs the decision durably if it is about a job or administration, or is a refusal.
+// The ID is that of the logged event. After an error nothing may go ahead.
+func (d *Decisions) Decide(ctx context.Context, engine *policy.Engine, q Question) (decision policy.Decision, id string, err error) {
+	asked := time.Now()
+	if decision, err = engine.Decide(ctx, q.Input); err != nil {
+		return policy.Decision{}, "", err
+	}
+	const maxReasonBytes = 4 << 10
+	if len(decision.Reason) > maxReasonBytes {
+		decision.Reason = decision.Reason[:maxReasonBytes] + "…"
+	}
+	if decision.Allow && q.Action != policy.ActionExec && q.Action != policy.ActionAdmin {
+		return decision, "", nil
+	}
+	if q.Workspace.Labels == nil {
+		q.Workspace.Labels = map[string]string{}
+	}
+	e := event{
+		Labels: map[string]string{"app": "berth", "id": d.instance, "version": version.Version}, DecisionID: uuid.NewString(),
+		Bundles: map[string]revisions{"berth": {engine.Revision()}}, Path: "berth/decision", Input: loggedInput{Input: q.Input}, Result: decision,
+		RequestedBy: q.Caller.Name, Timestamp: asked.UTC(), Custom: map[string]any{},
+		Metrics: map[string]int64{"timer_rego_query_eval_ns": time.Since(asked).Nanoseconds()},
+	}
+	if q.Follows != "" {
+		e.Custom["follows"] = q.Follows
+	}
+	if err := e.sumUp(q.Changes); err != nil {
+		return policy.Decision{}, "", err
+	}
+	data, err := json.Marshal(e)
+	if err == nil {
+		_, err = bucket.Publish(ctx, d.js, &nats.Msg{Subject: decisionSubject(q.Caller.Tenant, q.Workspace.Name, "_"), Data: data})
+	}
+	if err != nil {
+		return policy.Decision{}, "", fmt.Errorf("write the decision log: %w", err)
+	}
+	return decision, e.DecisionID, nil
+}
+
+// sumUp lists the first changes, and counts them all.
+func (e *event) sumUp(changes iter.Seq2[api.Change, error]) error {
+	if changes == nil {
+		return nil
+	}
+	const listedBytes, maxCounted = 8 << 10, 2_000_000
+	counts, size, total := map[string]int{}, 0, 0
+	for change, err := range changes {
+		if total++; err != nil || total > maxCounted {
+			return err
+		}
+		if size += ChangeSize(change); size <= listedBytes {
+			e.Input.Changes = append(e.Input.Changes, change)
+		} else {
+			e.Custom["changes"] = counts
+		}
+		counts[change.Op]++
+	}
+	return nil
+}
+
+func decisionSubject(tenant, workspace, otherwise string) string {
+	if workspace == "" {
+		workspace = otherwise
+	}
+	return decisionPrefix + token(tenant) + "." + token(workspace)
+}
+
+// Read yields a tenant's events after a cursor, oldest first, each with its own cursor. The workspace may be empty.
+func (d *Decisions) Read(ctx context.Context, tenant, workspace string, cursor uint64) iter.Seq2[jetstream.RawStreamMsg, error] {
+	return bucket.Messages(ctx, d.stream, decisionSubject(tenant, workspace, "*"), cursor+1)
+}

@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/binary"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// Protocol is the version of the messages between coordinators and workers.
+const Protocol = 1
+
+// MaxQueueWait is how long a job may wait for a worker before it fails.
+const MaxQueueWait = time.Hour
+
+// A Ticket is what any process needs in order to end a job.
+type Ticket struct {
+	ID        string        `json:"id"`
+	Caller    policy.Caller `json:"caller"`
+	Workspace string        `json:"workspace"`
+	Submitted time.Time     `json:"submitted"`
+	Timeout   time.Duration `json:"timeout"`
+
+	// These are of the latest decision.
+	Backend    string          `json:"backend"`
+	Reason     string          `json:"reason"`
+	DecisionID string          `json:"decision_id"`
+	Escalation *api.Escalation `json:"escalation,omitempty"`
+}
+
+// A Job is a decided request, as it travels to a worker.
+type Job struct {
+	Protocol int `json:"protocol"`
+	Ticket
+	// Exec is what policy was told. Its Command is left out on the way, since it may not be UTF-8.
+	Exec    policy.Exec `json:"exec"`
+	Command []byte      `json:"command"`
+	// Cwd is absolute, or empty for the default.
+	Cwd    api.Text `json:"cwd,omitempty"`
+	Env    [][]byte `json:"env,omitempty"`
+	Stdin  []byte   `json:"stdin,omitempty"`
+	Shell  string   `json:"shell,omitempty"`
+	Atomic bool     `json:"atomic,omitempty"`
+
+	PolicyRevision string        `json:"policy_revision"`
+	CanEscalate    bool          `json:"can_escalate,omitempty"`
+	Limits         policy.Limits `json:"limits"`
+}
+
+// Key names the job's workspace.
+func (t Ticket) Key() jetstreamfs.Key {
+	return jetstreamfs.Key{Tenant: t.Caller.Tenant, Name: t.Workspace}
+}
+
+// Ref names the job.
+func (t Ticket) Ref() JobRef { return JobRef{t.Caller.Tenant, t.ID} }
+
+// Deadline is when a job that has not ended is given up: it has had time to queue, run and commit on two backends.
+func (t Ticket) Deadline() time.Time {
+	return t.Submitted.Add(MaxQueueWait + 2*t.Timeout + 30*time.Minute)
+}
+
+// Result returns a result with all that is known before the job runs. An empty reason is the decision's.
+func (t Ticket) Result(status, reason string) api.Result {
+	if reason == "" {
+		reason = t.Reason
+	}
+	return api.Result{
+		Job: t.ID, Workspace: t.Workspace, Status: status, Backend: t.Backend, Reason: reason, DecisionID: t.DecisionID,
+		Escalation: t.Escalation, Changes: []api.Change{}, DurationMS: float64(time.Since(t.Submitted).Microseconds()) / 1000,
+	}
+}
+
+// PolicyInput returns what policy is told about the job.
+func (j *Job) PolicyInput(action string, labels map[string]string) policy.Input {
+	exec := j.Exec
+	exec.Command, exec.Escalation = string(j.Command), j.Escalation
+	return policy.Input{Action: action, Caller: j.Caller, Workspace: policy.Workspace{Name: j.Workspace, Labels: labels}, Exec: &exec}
+}
+
+// A JobRef names a job. Both parts have been checked.
+type JobRef struct{ Tenant, ID string }
+
+func (r JobRef) key() string { return token(r.Tenant) + "." + r.ID }
+
+// token fits a checked name into one token of a subject.
+func token(name string) string { return strings.ReplaceAll(name, ".", "=") }
+
+var (
+	idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+	validJobID = regexp.MustCompile(`^j[0-9a-z]{24}$`)
+)
+
+// NewJobID returns an ID. They sort by time, so that a workspace's receipts grow at one end.
+func NewJobID() string {
+	var id [15]byte
+	binary.BigEndian.PutUint64(id[:], uint64(time.Now().UnixMilli())<<16)
+	rand.Read(id[6:])
+	return "j" + idEncoding.EncodeToString(id[:])
+}
+
+// KeyedJobID returns the ID that a caller's key always gives in a workspace.
+func KeyedJobID(workspace, key string) string {
+	hash := sha256.Sum256([]byte(workspace + "\x00" + key))
+	return "j" + idEncoding.EncodeToString(hash[:15])
+}
+
+// ValidJobID reports whether a string has the form of a job's ID.
+func ValidJobID(id string) bool { return validJobID.MatchString(id) }

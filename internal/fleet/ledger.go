@@ -1,0 +1,215 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
+)
+
+// A job's records last this long after their last write: longer than the job can stay in the queue.
+const recordLifetime = 4 * 24 * time.Hour
+
+// A State is how far a job has come. Its fields are set in their order, and never unset.
+type State struct {
+	// Escalation says that the isolate's attempt is over.
+	Escalation *api.Escalation `json:"escalation,omitempty"`
+	// Started says that a command which may have outside effects is under way, and so must not be run again.
+	Started *Start  `json:"started,omitempty"`
+	Ending  *Ending `json:"ending,omitempty"`
+
+	sequence uint64
+}
+
+// A Start says who runs a job, and on what decision.
+type Start struct {
+	Worker      string `json:"worker"`
+	Incarnation string `json:"incarnation"`
+	// Claim tells this start from another by the same worker.
+	Claim  string `json:"claim"`
+	Ticket Ticket `json:"ticket"`
+}
+
+// An Ending is a job's result. It holds short output and changes itself; longer ones are in Outputs.
+type Ending struct {
+	api.Result
+	// Stored counts the bytes of standard output and of standard error that went to Outputs.
+	Stored [2]int64 `json:"stored,omitzero"`
+	// StoredChanges counts the changes that went there, which are then all that there are, unless MoreChanges.
+	StoredChanges int  `json:"stored_changes,omitempty"`
+	MoreChanges   bool `json:"more_changes,omitempty"`
+}
+
+// Short reports whether the result is the whole story.
+func (e *Ending) Short() bool { return e.Stored == [2]int64{} && e.StoredChanges == 0 }
+
+// A Ledger holds each job's state, so that it starts at most once and ends exactly once.
+type Ledger struct {
+	conn    *nats.Conn
+	records *bucket.Bucket
+	store   *jetstreamfs.Store
+}
+
+func openLedger(ctx context.Context, js jetstream.JetStream, replicas int) (*Ledger, error) {
+	records, err := bucket.Open(ctx, js, bucket.Config{Name: "BERTH_JOBS", Replicas: replicas, TTL: recordLifetime})
+	return &Ledger{conn: js.Conn(), records: records}, err
+}
+
+// State returns a job's state, which is zero until something is recorded.
+func (l *Ledger) State(ctx context.Context, job JobRef) (state State, err error) {
+	entry, err := l.records.Get(ctx, job.key()+".state")
+	if err == nil && entry.Sequence != 0 {
+		err = json.Unmarshal(entry.Value, &state)
+	}
+	state.sequence = entry.Sequence
+	return state, err
+}
+
+// Advance applies change to a job's state, starting from the one last seen, and returns the state that then holds.
+// Change returns false to leave a state as it is. One that has an Ending is always left.
+func (l *Ledger) Advance(ctx context.Context, job JobRef, seen State, change func(*State) bool) (State, error) {
+	for {
+		next := seen
+		if seen.Ending != nil || !change(&next) {
+			return seen, nil
+		}
+		value, err := json.Marshal(next)
+		if err != nil {
+			return seen, err
+		}
+		next.sequence, err = l.records.Swap(ctx, job.key()+".state", value, seen.sequence)
+		if err == nil && next.Ending != nil {
+			_ = l.conn.Publish(noticeSubject(job), value) // Waiters poll as well.
+		}
+		if !errors.Is(err, bucket.ErrChanged) {
+			return next, err
+		}
+		if seen, err = l.State(ctx, job); err != nil {
+			return seen, err
+		}
+	}
+}
+
+// End records a job's ending, unless it has one. It returns the ending that stands.
+func (l *Ledger) End(ctx context.Context, job JobRef, seen State, ending Ending) (*Ending, error) {
+	state, err := l.Advance(ctx, job, seen, func(state *State) bool {
+		state.Ending = &ending
+		return true
+	})
+	return state.Ending, err
+}
+
+// Abandon ends a job whose worker is gone. The head decides: either an abort receipt goes into it, after
+// which the job cannot commit and is lost, or the job has committed, and its receipt gives its result.
+func (l *Ledger) Abandon(ctx context.Context, ticket Ticket, reason string) (*Ending, error) {
+	ending := Ending{Result: ticket.Result(api.StatusLost, reason)}
+	workspace, err := l.store.Workspace(ctx, ticket.Key(), jetstreamfs.Create)
+	if err != nil {
+		return nil, err
+	}
+	defer workspace.Close()
+	receipt, err := workspace.Abort(ctx, ticket.ID)
+	if err != nil {
+		return nil, err
+	}
+	if ending.Base, ending.Revision = receipt.Revision, receipt.Revision; !receipt.Aborted {
+		if ending, err = Recall(ctx, workspace, receipt); err != nil {
+			return nil, err
+		}
+	}
+	return l.End(ctx, ticket.Ref(), State{}, ending)
+}
+
+// Accept makes a job known to every coordinator, so that any can wait for it.
+func (l *Ledger) Accept(ctx context.Context, ticket Ticket) error {
+	value, err := json.Marshal(ticket)
+	if err == nil {
+		_, err = l.records.Swap(ctx, ticket.Ref().key()+".ticket", value, 0)
+	}
+	if errors.Is(err, bucket.ErrChanged) {
+		return nil
+	}
+	return err
+}
+
+// Ticket returns what Accept was given, or nil.
+func (l *Ledger) Ticket(ctx context.Context, job JobRef) (ticket *Ticket, err error) {
+	entry, err := l.records.Get(ctx, job.key()+".ticket")
+	if err == nil && entry.Sequence != 0 {
+		err = json.Unmarshal(entry.Value, &ticket)
+	}
+	return ticket, err
+}
+
+const killSubject = internalPrefix + "kill"
+
+// Kill asks that a job be stopped. The request is stored, so a worker that misses the notice still finds it.
+func (l *Ledger) Kill(ctx context.Context, job JobRef) error {
+	if err := l.records.Put(ctx, job.key()+".kill", nil); err != nil {
+		return err
+	}
+	notice, err := json.Marshal(job)
+	if err != nil {
+		return err
+	}
+	return l.conn.Publish(killSubject, notice)
+}
+
+// Killed reports whether Kill was called.
+func (l *Ledger) Killed(ctx context.Context, job JobRef) (bool, error) {
+	entry, err := l.records.Get(ctx, job.key()+".kill")
+	return entry.Sequence != 0, err
+}
+
+// OnKill calls kill with each job that is killed from now on.
+func (l *Ledger) OnKill(kill func(JobRef)) (*nats.Subscription, error) {
+	return l.conn.Subscribe(killSubject, func(message *nats.Msg) {
+		var job JobRef
+		if json.Unmarshal(message.Data, &job) == nil {
+			kill(job)
+		}
+	})
+}
+
+// A notice holds a job's final State, or is empty to say that there is new output.
+const noticePrefix = internalPrefix + "notice."
+
+func noticeSubject(job JobRef) string { return noticePrefix + job.key() }
+
+// A Watch hears of one job's progress. It can miss a notice, so its user polls as well.
+type Watch struct {
+	notices      <-chan *nats.Msg
+	subscription *nats.Subscription
+}
+
+// Watch starts to listen.
+func (l *Ledger) Watch(job JobRef) (*Watch, error) {
+	notices := make(chan *nats.Msg, 64)
+	subscription, err := l.conn.ChanSubscribe(noticeSubject(job), notices)
+	return &Watch{notices, subscription}, err
+}
+
+// Next waits for a notice. It returns the job's Ending, or nil for new output. It reports false after the patience.
+func (w *Watch) Next(ctx context.Context, patience time.Duration) (ending *Ending, heard bool) {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case notice := <-w.notices:
+		var state State
+		_ = json.Unmarshal(notice.Data, &state) // An empty notice leaves it zero.
+		return state.Ending, true
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return nil, false
+}
+
+// Close stops listening.
+func (w *Watch) Close() { _ = w.subscription.Unsubscribe() }

@@ -1,0 +1,200 @@
+// Package standalone is the all-in-one server: the fleet's own coordinator and workers in one process,
+// with an embedded nats-server and chunks on disk.
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/berth/berth/internal/coordinator"
+	"github.com/berth/berth/internal/daemon"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/role/isolateworker"
+	"github.com/berth/berth/internal/role/vmworker"
+	"github.com/berth/berth/internal/worker"
+	"github.com/berth/berth/pkg/chunks"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// Running jobs get this long to end when the server stops.
+const drain = 3 * time.Second
+
+// Settings configure a server.
+type Settings struct {
+	Policy  string
+	CacheMB int64
+	// IdleExit is how long a server that a command started in passing stays without work.
+	IdleExit time.Duration
+	Isolate  isolateworker.Settings
+	Linux    vmworker.Settings
+}
+
+// ReadSettings returns the settings that the BERTH_* variables give.
+func ReadSettings() (*Settings, error) {
+	s, flags := &Settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.StringVar(&s.Policy, "policy", "", "")
+	flags.Int64Var(&s.CacheMB, "cache-mb", 256, "")
+	flags.DurationVar(&s.IdleExit, "idle-exit", 30*time.Minute, "")
+	s.Isolate.Flags(flags)
+	s.Linux.Flags(flags)
+	if err := daemon.FromEnvironment(flags); err != nil {
+		return nil, err
+	}
+	var err error
+	s.Policy, err = absoluteList(s.Policy)
+	return s, err
+}
+
+func absoluteList(list string) (absolute string, err error) {
+	for i, path := range filepath.SplitList(list) {
+		if path, err = filepath.Abs(path); err != nil {
+			return "", err
+		} else if i > 0 {
+			absolute += string(filepath.ListSeparator)
+		}
+		absolute += path
+	}
+	return absolute, nil
+}
+
+// A Server is a running all-in-one server.
+type Server struct {
+	// Address is how clients reach it.
+	Address     Address
+	coordinator *coordinator.Coordinator
+	workers     []*worker.Worker
+	// failed ends if a worker does.
+	failed context.Context
+	// cleanups run in reverse order.
+	cleanups []func() error
+}
+
+// Start starts a server whose data is in dir. The address holds the token, and the ports to use again if they are free.
+func Start(ctx context.Context, dir string, settings *Settings, address Address, log *slog.Logger) (_ *Server, err error) {
+	s := &Server{Address: address}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	engine, err := policy.Load(ctx, settings.Policy)
+	if err != nil {
+		return nil, err
+	}
+	s.Address.Policy, s.Address.PolicyRevision = settings.Policy, engine.Revision()
+	joined, err := s.openFleet(ctx, dir, settings, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.startWorkers(ctx, joined, dir, settings); err != nil {
+		return nil, err
+	}
+	if s.coordinator, err = coordinator.Start(ctx, joined, engine); err != nil {
+		return nil, err
+	}
+	// The coordinator closes after the workers, so that it can still tell clients how their jobs ended.
+	stopWorkers := s.cleanups[len(s.cleanups)-1]
+	s.cleanups = append(s.cleanups[:len(s.cleanups)-1], func() error { s.coordinator.Close(); return nil }, stopWorkers)
+	listener, err := listen(address.HTTPPort)
+	if err != nil {
+		return nil, err
+	}
+	s.Address.HTTPPort = listener.Addr().(*net.TCPAddr).Port
+	stopHTTP := daemon.ServeHTTP(listener, address.Token)
+	s.cleanups = append(s.cleanups, func() error { stopHTTP(); return nil })
+	return s, nil
+}
+
+// listen takes a loopback port, or any free one if that is in use.
+func listen(port int) (net.Listener, error) {
+	if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+		return listener, nil
+	}
+	return net.Listen("tcp", "127.0.0.1:0")
+}
+
+func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, log *slog.Logger) (*fleet.Fleet, error) {
+	port := s.Address.NATSPort
+	if probe, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err != nil || probe.Close() != nil {
+		port = 0
+	}
+	embedded, conn, err := startNATS(dir, port, s.Address.Token, log)
+	if err != nil {
+		return nil, err
+	}
+	s.Address.NATSPort = embedded.Addr().(*net.TCPAddr).Port
+	s.cleanups = append(s.cleanups, func() error {
+		conn.Close()
+		embedded.Shutdown()
+		embedded.WaitForShutdown()
+		return nil
+	})
+	store, err := chunks.NewDiskStore(filepath.Join(dir, "chunks"))
+	if err != nil {
+		return nil, err
+	}
+	joined, err := fleet.Open(ctx, conn, store, fleet.Options{CacheBytes: settings.CacheMB << 20, Logger: log})
+	if err == nil {
+		s.cleanups = append(s.cleanups, joined.Close)
+	}
+	return joined, err
+}
+
+func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir string, settings *Settings) error {
+	// The names never change, so a server that was killed takes up its own leases and lanes at once.
+	linux, err := settings.Linux.Config(ctx, "linux", dir, joined.Log)
+	if err != nil {
+		return err
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	group, failed := errgroup.WithContext(running)
+	s.failed = failed
+	s.cleanups = append(s.cleanups, func() error { stop(); return group.Wait() })
+	for _, config := range []worker.Config{settings.Isolate.Config("isolate"), linux} {
+		w, err := worker.Join(ctx, joined, config)
+		if err != nil {
+			return err
+		}
+		s.workers = append(s.workers, w)
+		group.Go(func() error { return w.Run(failed, drain) })
+	}
+	return nil
+}
+
+// Wait returns when the context ends, when a worker fails, or when the server has had no work for idleExit, unless that is zero.
+func (s *Server) Wait(ctx context.Context, idleExit time.Duration) {
+	busy := time.Now()
+	for ticks := time.Tick(min(cmp.Or(idleExit, time.Hour)/4+1, time.Second)); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.failed.Done():
+			return
+		case <-ticks:
+		}
+		if slices.ContainsFunc(s.workers, (*worker.Worker).Active) {
+			busy = time.Now()
+		} else if idleExit > 0 && min(time.Since(busy), s.coordinator.Idle()) > idleExit {
+			return
+		}
+	}
+}
+
+// Close stops the server.
+func (s *Server) Close() (err error) {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	s.cleanups = nil
+	return err
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"syscall"
+
+	"github.com/berth/berth/internal/errno"
+)
+
+// Error codes. An error about a path has its errno's name for a code instead, such as "ENOENT".
+const (
+	CodeInvalidRequest   = "invalid_request"
+	CodeInvalidName      = "invalid_name"
+	CodeTooLarge         = "too_large"
+	CodeOutsideWorkspace = "outside_workspace"
+	CodeNoWorkspace      = "no_workspace"
+	CodeNoRevision       = "no_revision"
+	CodeNoJob            = "no_job"
+	CodeExists           = "exists"
+	CodeChanged          = "changed"
+	CodeNoMatch          = "no_match"
+	CodeAmbiguous        = "ambiguous"
+	CodeConflict         = "conflict"
+	CodeDenied           = "denied"
+	CodeQuota            = "quota"
+	CodeBusy             = "busy"
+	CodeUnavailable      = "unavailable"
+	CodeStorage          = "storage"
+	CodeInternal         = "internal"
+)
+
+// An Error is a refusal. On the wire it is {"error": {…}}, with NATS micro's error headers.
+type Error struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Paths names what a conflict is about.
+	Paths []Text `json:"paths,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+var errnos = map[string]syscall.Errno{
+	CodeInvalidRequest: syscall.EINVAL, CodeInvalidName: syscall.EINVAL, CodeTooLarge: syscall.EFBIG,
+	CodeOutsideWorkspace: syscall.EXDEV, CodeNoWorkspace: syscall.ENOENT, CodeNoRevision: syscall.ENOENT,
+	CodeExists: syscall.EEXIST, CodeChanged: syscall.ESTALE, CodeNoMatch: syscall.EINVAL, CodeAmbiguous: syscall.EINVAL,
+	CodeDenied: syscall.EACCES, CodeQuota: syscall.EDQUOT, CodeStorage: syscall.EIO,
+}
+
+// Unwrap returns the nearest errno, so that errors.Is(err, fs.ErrNotExist) and the like hold.
+func (e *Error) Unwrap() error {
+	if number, ok := errno.Parse(e.Code); ok {
+		return number
+	}
+	if number, ok := errnos[e.Code]; ok {
+		return number
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package api
+
+import "unicode/utf8"
+
+// The backends, and the request to let policy choose.
+const (
+	BackendAuto      = "auto"
+	BackendIsolate   = "isolate"
+	BackendContainer = "container"
+	BackendVM        = "vm"
+)
+
+// Limits of an ExecRequest. A command can be as long as Linux lets one argument be.
+const (
+	MaxCommandBytes = 128<<10 - 1
+	MaxEnvBytes     = 128 << 10
+	MaxStdinBytes   = 512 << 10
+)
+
+// An ExecRequest submits a job. Only Command is required.
+type ExecRequest struct {
+	// Workspace defaults to "default". Its first job creates it.
+	Workspace string `json:"workspace,omitempty"`
+	Command   Text   `json:"command"`
+	Backend   string `json:"backend,omitempty"`
+	// Language is "sh", the default.
+	Language string `json:"language,omitempty"`
+	// TimeoutMS defaults to ten minutes, and is at most 24 hours.
+	TimeoutMS int64           `json:"timeout_ms,omitempty"`
+	Cwd       Text            `json:"cwd,omitempty"`
+	Env       map[string]Text `json:"env,omitempty"`
+	// At most one of Stdin and StdinBase64 is set.
+	Stdin       Text   `json:"stdin,omitempty"`
+	StdinBase64 []byte `json:"stdin_base64,omitempty"`
+	// Shell names a working directory and exported variables that last from job to job.
+	Shell string `json:"shell,omitempty"`
+	// DryRun reports the changes and commits nothing. Atomic commits only on exit 0.
+	DryRun bool `json:"dry_run,omitempty"`
+	Atomic bool `json:"atomic,omitempty"`
+	// ID makes the request safe to repeat: within a workspace, the same ID gives the same job.
+	ID string `json:"id,omitempty"`
+	// Detach has the reply come at once, with StatusRunning. Stream has it come so unless the job
+	// ends quickly with little output. SubjectJobRead then gives the rest.
+	Detach bool `json:"detach,omitempty"`
+	Stream bool `json:"stream,omitempty"`
+}
+
+// The statuses of a job.
+const (
+	StatusExited      = "exited"
+	StatusTimeout     = "timeout"
+	StatusKilled      = "killed"
+	StatusDenied      = "denied"
+	StatusUnsupported = "unsupported"
+	StatusConflict    = "conflict"
+	StatusLost        = "lost"
+	StatusFailed      = "failed"
+	// StatusRunning comes only in answer to Detach or Stream.
+	StatusRunning = "running"
+)
+
+// A Result says how a job ended.
+type Result struct {
+	Job       string `json:"job"`
+	Workspace string `json:"workspace"`
+	Status    string `json:"status"`
+	// ExitCode is nil unless the command ran to its end.
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Backend  string `json:"backend,omitempty"`
+	// Reason says why the job went to its backend or, under any status but StatusExited, why it ended so.
+	Reason     string      `json:"reason"`
+	DecisionID string      `json:"decision_id"`
+	Escalation *Escalation `json:"escalation,omitempty"`
+	// Limit names the limit that the job, or one of its processes, reached.
+	Limit string `json:"limit,omitempty"`
+	// NewMachine says that the job was the first on its Linux machine, so only /workspace carried over.
+	NewMachine bool     `json:"new_machine,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+
+	// Base is the revision that the job saw. Revision is the one that it made, or else Base.
+	Base     uint64 `json:"base"`
+	Revision uint64 `json:"revision"`
+	// Changes are the job's, whether or not they were committed.
+	Changes          []Change `json:"changes"`
+	ChangesTruncated bool     `json:"changes_truncated,omitempty"`
+	// KeptIn names the fork that holds the changes of a job that met a conflict.
+	KeptIn string `json:"kept_in,omitempty"`
+
+	// Output that is not UTF-8 is in the Base64 field instead. Use Output to get either.
+	Stdout          string `json:"stdout"`
+	Stderr          string `json:"stderr"`
+	StdoutBase64    []byte `json:"stdout_base64,omitempty"`
+	StderrBase64    []byte `json:"stderr_base64,omitempty"`
+	StdoutTruncated bool   `json:"stdout_truncated,omitempty"`
+	StderrTruncated bool   `json:"stderr_truncated,omitempty"`
+
+	DurationMS float64 `json:"duration_ms"`
+}
+
+// Output returns the bytes of both streams.
+func (r *Result) Output() (stdout, stderr []byte) {
+	return append([]byte(r.Stdout), r.StdoutBase64...), append([]byte(r.Stderr), r.StderrBase64...)
+}
+
+// SetOutput sets both streams, each in the field that suits it.
+func (r *Result) SetOutput(stdout, stderr []byte) {
+	r.Stdout, r.StdoutBase64 = textOrBytes(stdout)
+	r.Stderr, r.StderrBase64 = textOrBytes(stderr)
+}
+
+func textOrBytes(data []byte) (string, []byte) {
+	if utf8.Valid(data) {
+		return string(data), nil
+	}
+	return "", data
+}
+
+// An Escalation is an attempt that was abandoned.
+type Escalation struct {
+	From string `json:"from"`
+	// Cause is one of program, flag, syntax, path, size, slow, fault and limit.
+	Cause  string `json:"cause"`
+	Reason string `json:"reason"`
+}
+
+// The operations of a Change.
+const (
+	OpAdd    = "add"
+	OpModify = "modify"
+	OpDelete = "delete"
+)
+
+// A Change is a path that was written. A directory is listed only if it is empty or its mode changed.
+type Change struct {
+	Path Text   `json:"path"`
+	Op   string `json:"op"`
+}
+
+// A JobRequest names a job.
+type JobRequest struct {
+	Job string `json:"job"`
+	// Cursor is zero at first, and then that of the last JobEvents.
+	Cursor uint64 `json:"cursor,omitempty"`
+}
+
+// JobEvents is the next part of a job's whole output and changes. The reply waits up to ten seconds for one.
+type JobEvents struct {
+	Output  []Output `json:"output,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+	Cursor  uint64   `json:"cursor"`
+	// Result comes with the last part, and holds no output or changes of its own.
+	Result *Result `json:"result,omitempty"`
+	// The totals come with it. A reader that got less came after the oldest output had been dropped.
+	StdoutBytes int64 `json:"stdout_bytes,omitempty"`
+	StderrBytes int64 `json:"stderr_bytes,omitempty"`
+}
+
+// An Output is a piece of standard output or standard error.
+type Output struct {
+	Stderr bool   `json:"stderr,omitempty"`
+	Data   []byte `json:"data"`
+}

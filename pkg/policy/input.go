@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"iter"
+
+	"github.com/berth/berth/pkg/api"
+)
+
+// The actions that policy is asked about.
+const (
+	ActionExec   = "exec"
+	ActionCommit = "commit"
+	ActionRead   = "read"
+	ActionAdmin  = "admin"
+)
+
+// Input is what a policy sees as input.
+type Input struct {
+	Action    string    `json:"action"`
+	Caller    Caller    `json:"caller"`
+	Workspace Workspace `json:"workspace"`
+	// Exec comes with ActionExec, and with the commit of a job.
+	Exec *Exec `json:"exec,omitempty"`
+	// Operation names a file call or an administrative one, such as "write" or "workspace.delete".
+	Operation string `json:"operation,omitempty"`
+	// Path is what a read asks for, resolved.
+	Path string `json:"path,omitempty"`
+	// Labels are those that an administrative call sets. An empty value removes.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Changes comes with ActionCommit. It is read only if the policy refers to it.
+	Changes iter.Seq2[api.Change, error] `json:"-"`
+}
+
+// A Caller is who asks.
+type Caller struct {
+	Tenant string `json:"tenant"`
+	Name   string `json:"name"`
+}
+
+// A Workspace is what is asked about. One that does not exist yet has no labels.
+type Workspace struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+}
+
+// Exec describes a job. It never holds the environment's values or the standard input.
+type Exec struct {
+	Job      string `json:"job"`
+	Command  string `json:"command"`
+	Language string `json:"language"`
+	// Programs are those that the command names. A script can run others, so rules on them only steer.
+	Programs []string `json:"programs"`
+	// Lacks names what the isolate is known to lack.
+	Lacks []string `json:"lacks"`
+	// Backend is the one asked for. Available are those that workers offer.
+	Backend    string          `json:"backend"`
+	Available  []string        `json:"available"`
+	TimeoutMS  int64           `json:"timeout_ms"`
+	DryRun     bool            `json:"dry_run"`
+	Escalation *api.Escalation `json:"escalation,omitempty"`
+}
+
+// A Decision is the value of data.berth.decision.
+type Decision struct {
+	Allow  bool   `json:"allow"`
+	Reason string `json:"reason,omitempty"`
+	// Status is the one that a refused job ends with.
+	Status  string `json:"status,omitempty"`
+	Backend string `json:"backend,omitempty"`
+	// CanEscalate says that a Linux backend would take the job if the isolate declined it.
+	CanEscalate bool   `json:"can_escalate,omitempty"`
+	Limits      Limits `json:"limits,omitzero"`
+	// Regenerated comes with a commit. See Regenerates.
+	Regenerated []string `json:"regenerated,omitempty"`
+}
+
+// Limits bound a job. Processes and ScratchBytes apply to Linux backends.
+type Limits struct {
+	MemoryBytes  int64 `json:"memory_bytes"`
+	OutputBytes  int64 `json:"output_bytes"`
+	Processes    int   `json:"processes,omitempty"`
+	ScratchBytes int64 `json:"scratch_bytes,omitempty"`
+}

@@ -34,6 +34,9 @@ func add(t *worktree.Tree, args []string) int {
 			ignored = append(ignored, path)
 		}
 	}
+	if intend {
+		t.Store(object.BlobType, nil)
+	}
 	var changes []index.Entry
 	stage := func(path string, old *index.Entry) {
 		e, file := index.Entry{Path: path}, t.File(path)
@@ -43,7 +46,7 @@ func add(t *worktree.Tree, args []string) int {
 			return
 		case intend:
 			t.DeclineUnsafe(path)
-			e.ID, e.Mode, e.IntentToAdd = t.Store(object.BlobType, nil), t.Mode(file, nil), true
+			e.ID, e.Mode, e.IntentToAdd = object.EmptyBlob, t.Mode(file, nil), true
 		case dryRun:
 			t.DeclineUnsafe(path)
 			e.ID, e.Mode = t.ID(path, file), t.Mode(file, old)
@@ -73,6 +76,7 @@ func add(t *worktree.Tree, args []string) int {
 // ignoredOperand ends the command if an operand names nothing. It returns the ignored file or
 // directory that the operand names or lies in, or "".
 func ignoredOperand(t *worktree.Tree, it pathspec.Item, untracked []string) string {
+	t.Check()
 	path := strings.TrimSuffix(it.Path, "/")
 	if path == "" {
 		return ""
@@ -89,7 +93,7 @@ func ignoredOperand(t *worktree.Tree, it pathspec.Item, untracked []string) stri
 		return ""
 	}
 	rule, matched := t.IgnoreRule(path)
-	if file := t.File(matched); rule == nil || rule.Negated || file == nil || !file.IsDir() && t.Index().Find(matched) != nil {
+	if file := t.File(matched); !rule.Ignores() || file == nil || !file.IsDir() && t.Index().Find(matched) != nil {
 		return ""
 	}
 	t.DeclineIf(it.HasWildcard() || it.Exclude, "with a pattern in an ignored directory")

@@ -93,9 +93,9 @@ func commit(t *worktree.Tree, args []string) int {
 		return 1
 	}
 	id := t.Store(object.CommitType, next.Encode())
+	t.Save(staged)
 	firstLine, _, _ := strings.Cut(next.Message, "\n")
 	t.UpdateHead(c.head, id, "commit"+choose(c.amend, " (amend)", choose(c.head.ID.IsZero(), " (initial)", ""))+": "+firstLine)
-	t.Save(staged)
 	t.Discard("AUTO_MERGE")
 	t.DeclineIf(t.NeedsRepacking(), "in a repository that is due for repacking")
 	if !c.quiet {

@@ -21,6 +21,7 @@ import (
 	"github.com/berth/berth/internal/tools/git"
 	"github.com/berth/berth/internal/tools/git/gittest"
 	"github.com/berth/berth/internal/tools/git/index"
+	"github.com/berth/berth/internal/tools/git/object"
 	"github.com/berth/berth/internal/tools/proc"
 	"github.com/berth/berth/internal/view"
 	"github.com/berth/berth/pkg/jetstreamfs"
@@ -158,7 +159,9 @@ func (b *bench) compare(line string) error {
 	both := maps.Clone(ours)
 	maps.Copy(both, theirs)
 	for _, path := range slices.Sorted(maps.Keys(both)) {
-		if ours[path] != theirs[path] {
+		// Whether git stores the empty blob and tree where nothing needs them depends on timing.
+		spare := theirs[path] == "" && (strings.HasSuffix(path, object.EmptyBlob.String()[2:]) || strings.HasSuffix(path, object.EmptyTree.String()[2:]))
+		if ours[path] != theirs[path] && !spare {
 			b.t.Errorf("%s\nleft at %s: %q\nwant %q", line, path, ours[path], theirs[path])
 		}
 	}
@@ -250,7 +253,8 @@ func (b *bench) describeView(files *view.FS, dir string, state map[string]string
 
 func (b *bench) fsck() {
 	b.t.Helper()
-	if r := b.shell("cd /workspace && { ! test -d .git || git fsck --strict --no-dangling 2>&1 | { ! grep -v ^notice:; }; }"); r.status != 0 {
+	// Real git leaves an index without entries pointing at an empty tree that it has not stored.
+	if r := b.shell("cd /workspace; git mktree </dev/null >/dev/null && ! git fsck --strict --no-dangling 2>&1 | grep -v ^notice:"); r.status != 0 {
 		b.t.Errorf("git fsck: %s", r.stdout)
 	}
 }

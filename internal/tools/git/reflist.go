@@ -112,14 +112,18 @@ func sortableNumber(digits string) string { return "0" + string(rune(len(digits)
 
 func (l *refList) printFormatted(refs []repo.Ref) {
 	for _, ref := range refs {
+		end := l.Scope()
 		l.Print(atom.ReplaceAllStringFunc(l.format, func(token string) string {
 			if char, err := hex.DecodeString(token[1:]); err == nil {
 				return string(char)
 			} else if token == "%%" {
 				return "%"
 			}
-			return l.field(ref, strings.TrimSuffix(token[2:], ")"))
+			value := l.field(ref, strings.TrimSuffix(token[2:], ")"))
+			l.Borrow(3 * len(value))
+			return value
 		}), "\n")
+		end()
 	}
 	l.DeclineIf(len(refs) == 0 && strings.Contains(l.format, "%("), "with a format and nothing to list")
 }

@@ -81,7 +81,8 @@ func resetIndex(t *worktree.Tree, tree object.ID, paths []string, quiet bool) {
 			t.Print("Unstaged changes after reset:\n")
 		}
 		file := t.File(c.New.Path)
-		t.DeclineIf(file != nil && file.IsDir(), "with a directory in place of a file")
+		_, blocker := t.Blocker(c.New.Path)
+		t.DeclineIf(blocker != nil || file != nil && file.IsDir(), "with a directory in place of a file")
 		t.Printf("%c\t%s\n", c.Status(), c.New.Path)
 	}
 }

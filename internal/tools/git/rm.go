@@ -24,6 +24,8 @@ func remove(t *worktree.Tree, args []string) int {
 	t.DeclineIf(len(spec) == 0 || slices.ContainsFunc(spec, func(it pathspec.Item) bool { return it.Exclude }), "without paths, or with an exclusion")
 	t.DeclineLockedIndex()
 	for _, it := range spec {
+		t.DeclineIf(it.HasWildcard() && len(t.Index().Under(strings.TrimSuffix(it.Path, "/")+"/")) > 0, "of a directory that is named like a pattern")
+		t.Check()
 		if found := tracksAny(t.Index(), it); !found && !lenient {
 			t.Die("pathspec '%s' did not match any files", it.Original)
 		} else if found && !recursive && !it.HasWildcard() && t.Index().Find(it.Path) == nil {

@@ -110,14 +110,20 @@ func trimSpaces(line string) string {
 }
 
 // Match returns the last rule that applies to path, or nil.
-func (l *List) Match(path string, isDir bool) *Pattern {
+func (l *List) Match(path string, isDir bool) *Pattern { return l.match(path, isDir, func() {}) }
+
+func (l *List) match(path string, isDir bool, poll func()) *Pattern {
 	path, ok := strings.CutPrefix(path, l.Dir)
 	if !ok {
 		return nil
 	}
 	name := baseName(path)
 	for i := len(l.Patterns) - 1; i >= 0; i-- {
-		if p := &l.Patterns[i]; p.match(path, name, isDir) {
+		p := &l.Patterns[i]
+		if p.glob != nil {
+			poll()
+		}
+		if p.match(path, name, isDir) {
 			return p
 		}
 	}
@@ -131,9 +137,12 @@ type Stack []*List
 func (s Stack) With(l *List) Stack { return append(s[:len(s):len(s)], l) }
 
 // Match returns the rule that decides path, or nil.
-func (s Stack) Match(path string, isDir bool) *Pattern {
+func (s Stack) Match(path string, isDir bool) *Pattern { return s.MatchPolling(path, isDir, func() {}) }
+
+// MatchPolling is Match, but calls poll before each rule that may be slow. It may panic to stop the search.
+func (s Stack) MatchPolling(path string, isDir bool, poll func()) *Pattern {
 	for i := len(s) - 1; i >= 0; i-- {
-		if p := s[i].Match(path, isDir); p != nil {
+		if p := s[i].match(path, isDir, poll); p != nil {
 			return p
 		}
 	}
@@ -141,7 +150,7 @@ func (s Stack) Match(path string, isDir bool) *Pattern {
 }
 
 // Ignored reports whether the rule that decides path excludes it.
-func (s Stack) Ignored(path string, isDir bool) bool {
-	p := s.Match(path, isDir)
-	return p != nil && !p.Negated
-}
+func (s Stack) Ignored(path string, isDir bool) bool { return s.Match(path, isDir).Ignores() }
+
+// Ignores reports whether there is a rule, and it excludes what it matches.
+func (p *Pattern) Ignores() bool { return p != nil && !p.Negated }

@@ -72,7 +72,7 @@ type treeWalk struct {
 }
 
 func (w *treeWalk) add(before, after Version) {
-	if before.Same(after) || !w.spec.Match(after.Path) {
+	if w.Check(); before.Same(after) || !w.spec.Match(after.Path) {
 		return
 	}
 	w.DeclineIf(!w.justOne && (before.Mode == object.Submodule || after.Mode == object.Submodule), "with submodules")

@@ -49,6 +49,8 @@ type node struct {
 	unchanged bool
 }
 
+func (n *node) isRelevant() bool { return !n.hidden || n.isTip }
+
 // NewWalk returns a walk without tips or limits.
 func NewWalk(r *repo.Repo) *Walk {
 	return &Walk{
@@ -84,7 +86,11 @@ func (w *Walk) enqueue(id object.ID) {
 // hideAncestors hides what lies behind a commit, as far as that has been loaded.
 func (w *Walk) hideAncestors(of *node) {
 	for pending := slices.Clone(of.parents); len(pending) > 0; {
-		n := w.node(pending[len(pending)-1])
+		id := pending[len(pending)-1]
+		n := w.node(id)
+		if w.HasRead(id) {
+			w.load(id)
+		}
 		if pending = pending[:len(pending)-1]; !n.hidden {
 			n.hidden = true
 			pending = append(pending, n.parents...)
@@ -95,6 +101,8 @@ func (w *Walk) hideAncestors(of *node) {
 // Commits yields the commits to show, in order. It may be used once.
 func (w *Walk) Commits() iter.Seq[*object.Commit] {
 	w.compile(w.Repo)
+	// Which parents count as hidden would depend on the order of git's search for the merge bases.
+	w.DeclineIf(w.Symmetric > 0 && len(w.Paths) > 0, "with both A...B and paths")
 	anyHidden := false
 	for _, tip := range w.Tips {
 		if id, kind := w.Peel(tip.ID); kind == object.CommitType {
@@ -226,15 +234,15 @@ func (w *Walk) simplify(c *object.Commit, n *node) {
 	}
 	anyRelevant, anyDiffers := false, false
 	for _, id := range w.followed(n.parents) {
-		parent := w.load(id)
-		relevant, differs := !parent.hidden || parent.isTip, diff.TreesDiffer(w.Repo, w.Commit(id).Tree, c.Tree, w.Paths)
+		relevant, differs := w.load(id).isRelevant(), diff.TreesDiffer(w.Repo, w.Commit(id).Tree, c.Tree, w.Paths)
 		if relevant && !differs {
 			n.parents, n.unchanged = []object.ID{id}, true
 			return
 		}
 		anyRelevant, anyDiffers = anyRelevant || relevant, anyDiffers || differs
 	}
-	n.unchanged = !anyRelevant && !anyDiffers
+	// A change from a hidden parent counts only if no parent is relevant, not even an unfollowed second one.
+	n.unchanged = !anyRelevant && (!anyDiffers || w.FirstParent && len(n.parents) > 1 && w.node(n.parents[1]).isRelevant())
 }
 
 // sorted puts children before their parents, if the order asks for that.
@@ -242,6 +250,9 @@ func (w *Walk) sorted(commits []*object.Commit) []*object.Commit {
 	if w.order == newestFirst {
 		return commits
 	}
+	// With a commit-graph file git sorts as it walks, and these options then work differently.
+	w.DeclineIf((w.FirstParent || w.since > 0 || w.until < math.MaxInt64) && (w.Has("objects/info/commit-graph") || w.Has("objects/info/commit-graphs")),
+		"in topological order with --first-parent, --since or --until")
 	waiting := map[object.ID]int{}
 	for _, c := range commits {
 		waiting[c.ID]++

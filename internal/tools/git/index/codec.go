@@ -117,7 +117,7 @@ func (x *Index) decodeExtensions(data []byte) error {
 		name, body := string(data[:4]), data[8:8+int(order.Uint32(data[4:]))]
 		switch name {
 		case "TREE":
-			budget := 2 * len(x.Entries) * fixedEntrySize
+			budget := 16 * len(body)
 			if rest, ok := x.decodeTrees("", body, &budget); !ok || len(rest) > 0 {
 				return errMalformed
 			}

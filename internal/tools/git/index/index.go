@@ -145,7 +145,8 @@ func (x *Index) WriteTrees(store func(tree []byte) object.ID) (object.ID, *Index
 
 // writeTree also reports whether the tree holds all of the entries: placeholders are left out.
 func (x *Index) writeTree(dir string, entries []Entry, store func([]byte) object.ID) (id object.ID, whole bool) {
-	if id, known := x.Trees[dir]; known {
+	// Git takes the empty tree for known without storing it, which fsck then minds.
+	if id, known := x.Trees[dir]; known && len(entries) > 0 {
 		return id, true
 	}
 	var tree []byte

@@ -151,6 +151,23 @@ func (s Spec) Reaches(dir string) bool {
 	return len(s) == 0
 }
 
+// CommonDir returns the deepest directory that every included item spells out: "" or ending in a slash.
+func (s Spec) CommonDir() string {
+	common, first := "", true
+	for _, it := range s {
+		if it.Exclude {
+			continue
+		}
+		if first {
+			common, first = it.literal, false
+		}
+		for !strings.HasPrefix(it.literal, common) {
+			common = common[:len(common)-1]
+		}
+	}
+	return common[:strings.LastIndexByte(common, '/')+1]
+}
+
 // Plain reports whether every item is a literal path to include.
 func (s Spec) Plain() bool {
 	return !slices.ContainsFunc(s, func(it Item) bool { return it.Exclude || it.glob != nil })

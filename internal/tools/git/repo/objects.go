@@ -3,6 +3,7 @@ package repo
 import (
 	"bufio"
 	"bytes"
+	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -135,7 +136,10 @@ func (r *Repo) Store(kind object.Type, data []byte) object.ID {
 	deflaters.Put(w)
 	name := r.loosePath(id)
 	r.Must(r.FS.MkdirAll(path.Dir(name), 0o777))
-	r.Must(r.FS.WriteFile(name, file.Bytes(), 0o444))
+	// A job that is stopped keeps its changes, so an object must never be there in part.
+	partial := path.Dir(name) + "/tmp_obj_" + rand.Text()
+	r.Must(r.FS.WriteFile(partial, file.Bytes(), 0o444))
+	r.Must(r.FS.Rename(partial, name))
 	delete(r.objects.loose, id[0])
 	return id
 }

@@ -38,7 +38,7 @@ var (
 		diff.*.textconv diff.*.xfuncname diff.*.funcname diff.*.command diff.*.wordregex`)
 	// booleanKeys take either value.
 	booleanKeys = words(`core.filemode core.ignorecase core.precomposeunicode core.quotepath core.preloadindex core.fscache
-		core.longpaths user.useconfigonly advice.detachedhead remote.*.prune`)
+		core.longpaths user.useconfigonly advice.detachedhead remote.*.prune gc.autodetach maintenance.autodetach`)
 	// fixedKeys must have one of these values.
 	fixedKeys = map[string]string{
 		"core.repositoryformatversion": "0", "core.bare": "false", "core.logallrefupdates": "true", "core.symlinks": "true",

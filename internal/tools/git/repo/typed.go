@@ -61,6 +61,9 @@ func (r *Repo) Commit(id object.ID) *object.Commit {
 	return c
 }
 
+// HasRead reports whether this command has read a commit.
+func (r *Repo) HasRead(id object.ID) bool { return r.commits[id] != nil }
+
 // TreeOf returns the tree of a commit, and zero for zero.
 func (r *Repo) TreeOf(commit object.ID) object.ID {
 	if commit.IsZero() {
@@ -150,6 +153,7 @@ func (r *Repo) appendFiles(files []index.Entry, tree object.ID, dir string, spec
 	defer r.Scope()()
 	r.Descend(dir)
 	for _, e := range r.Tree(tree) {
+		r.Check()
 		if path := dir + e.Key(); e.Mode == object.Dir && spec.Reaches(path) {
 			files = r.appendFiles(files, e.ID, path, spec)
 		} else if e.Mode != object.Dir && spec.Match(path) {

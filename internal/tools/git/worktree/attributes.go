@@ -112,8 +112,10 @@ func (t *Tree) attribute(from *index.Index, path, name string) string {
 	dir, _ := split(path)
 	for _, file := range t.attributeFiles(attributeKey{dir, from}) {
 		for i := len(file.rules) - 1; i >= 0; i-- {
-			if value, has := file.rules[i].values[name]; has && file.rules[i].pattern.Match(path[len(file.dir):], false) {
-				return value
+			if value, has := file.rules[i].values[name]; has {
+				if t.Check(); file.rules[i].pattern.Match(path[len(file.dir):], false) {
+					return value
+				}
 			}
 		}
 	}

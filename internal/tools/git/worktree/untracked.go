@@ -46,19 +46,19 @@ func (t *Tree) IgnoreRule(path string) (rule *gitignore.Pattern, matched string)
 	dir := ""
 	for i := range len(path) {
 		if path[i] == '/' {
-			if rule := t.rules(dir).Match(path[:i], true); rule != nil && !rule.Negated {
+			if rule := t.rules(dir).MatchPolling(path[:i], true, t.Check); rule.Ignores() {
 				return rule, path[:i]
 			}
 			dir = path[:i+1]
 		}
 	}
-	return t.rules(dir).Match(path, isDir(t.File(path))), path
+	return t.rules(dir).MatchPolling(path, isDir(t.File(path)), t.Check), path
 }
 
 // IsIgnored reports whether a path is ignored, be it tracked or not.
 func (t *Tree) IsIgnored(path string) bool {
 	rule, _ := t.IgnoreRule(path)
-	return rule != nil && !rule.Negated
+	return rule.Ignores()
 }
 
 // A Search says which untracked files to look for.
@@ -84,10 +84,27 @@ type walker struct {
 // Others looks for files that are not tracked.
 func (t *Tree) Others(search Search) Others {
 	w := walker{Tree: t, Search: search}
+	w.warnOfMissingDir()
 	w.walk("", t.Index().Entries, false, false)
 	slices.Sort(w.Untracked)
 	slices.Sort(w.Others.Ignored)
 	return w.Others
+}
+
+// warnOfMissingDir repeats git's complaint when it starts at the directory that all operands share,
+// and only the upper part of that exists.
+func (w *walker) warnOfMissingDir() {
+	start := w.Spec.CommonDir()
+	first, _, _ := strings.Cut(start, "/")
+	if start == "" || w.File(first) == nil || isDir(w.File(start[:len(start)-1])) {
+		return
+	}
+	blocker, _ := w.Blocker(start)
+	if blocker == first && w.File(first).Kind == view.KindFile {
+		return
+	}
+	w.DeclineIf(blocker != "" || !w.NoRules && w.IsIgnored(start[:len(start)-1]), "with a path beyond a file or in a missing, ignored directory")
+	w.Warn("warning: could not open directory '%s': No such file or directory", start)
 }
 
 // walk searches dir, whose tracked entries are given. With justOne it stops at the first find.
@@ -108,10 +125,10 @@ func (w *walker) walk(dir string, entries []index.Entry, ignored, justOne bool) 
 		if file.Name == ".git" || isEntry && !file.IsDir() {
 			continue
 		}
-		if file.IsDir() && !w.Spec.Reaches(path+"/") || !file.IsDir() && !w.Spec.Match(path) {
+		if w.Check(); file.IsDir() && !w.Spec.Reaches(path+"/") || !file.IsDir() && !w.Spec.Match(path) {
 			continue
 		}
-		hidden := ignored || !w.NoRules && w.rules(dir).Ignored(path, file.IsDir())
+		hidden := ignored || !w.NoRules && w.rules(dir).MatchPolling(path, file.IsDir(), w.Check).Ignores()
 		switch {
 		case hidden && !w.Search.Ignored:
 		case !file.IsDir():

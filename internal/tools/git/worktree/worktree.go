@@ -201,6 +201,7 @@ func (t *Tree) Modified(spec pathspec.Spec) []Modification {
 func (t *Tree) appendModified(found []Modification, dir string, entries []index.Entry, spec pathspec.Spec) []Modification {
 	infos := t.list(dir)
 	for len(entries) > 0 {
+		t.Check()
 		path, own, rest := index.NextChild(entries, dir)
 		if entries = rest; path[len(path)-1] == '/' {
 			if spec.Reaches(path) {

@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,10 +23,10 @@ type searcher struct {
 	matching regex.Options
 	patterns []*regex.Regexp
 
-	before, after                            int
-	words, invert, numbers, noName, fullName bool
-	namesOnly, counting, quiet, skipBinary   bool
-	cached, forceText                        bool
+	before, after                                int
+	words, invert, numbers, noName, fullName     bool
+	namesOnly, counting, quiet, skipBinary       bool
+	cached, forceText, onlyMatches, namesWithout bool
 
 	// found says that something matched, and printed that lines of some file were printed.
 	found, printed bool
@@ -36,6 +37,8 @@ func (s *searcher) declare(f *proc.Flags) {
 	f.On("-G --basic-regexp", func() { s.matching.Syntax = regex.Basic })
 	f.On("-E --extended-regexp", func() { s.matching.Syntax = regex.Extended })
 	f.On("-F --fixed-strings", func() { s.matching.Syntax = regex.Fixed })
+	f.Bool("-o --only-matching", &s.onlyMatches)
+	f.Bool("-L --files-without-match", &s.namesWithout)
 	f.Bool("-i --ignore-case", &s.matching.IgnoreCase)
 	f.Bool("-w --word-regexp", &s.words)
 	f.Bool("-v --invert-match", &s.invert)
@@ -74,6 +77,8 @@ func grep(t *worktree.Tree, args []string) int {
 		t.DeclineIf(re.Match(nil), "with a pattern that matches an empty line")
 		s.patterns = append(s.patterns, re)
 	}
+	t.DeclineIf(s.onlyMatches && (len(s.patterns) > 1 || s.invert || s.words || s.before+s.after > 0) ||
+		s.namesWithout && (s.namesOnly || s.counting || s.skipBinary || s.quiet), "with those options")
 	revisions, spec := s.splitOperands(operands)
 	t.DeclineIf(s.cached && len(revisions) > 0, "--cached with a revision")
 	for _, revision := range revisions {
@@ -142,32 +147,40 @@ func (s *searcher) searchEntry(label, path string, mode object.Mode, id object.I
 		s.Borrow(len(data))
 		data = append(slices.Clip(data), '\n')
 	}
-	if !s.invert && !slices.ContainsFunc(s.patterns, func(re *regex.Regexp) bool { _, _, ok := re.FirstLine(data, '\n'); return ok }) {
+	lines, hits := s.search(data)
+	if len(hits) > 0 == s.namesWithout {
 		return
 	}
-	binary := !s.forceText && diff.IsBinary(s.Tree, path, data)
-	if binary && s.skipBinary {
-		return
-	}
-	s.Borrow(64 * bytes.Count(data, []byte{'\n'}))
-	lines := bytes.Split(data, []byte{'\n'})
-	lines = lines[:len(lines)-1]
-	var hits []int
-	for i, line := range lines {
-		if s.matches(line) != s.invert {
-			hits = append(hits, i)
-		}
-	}
-	if len(hits) > 0 {
+	if binary := !s.forceText && diff.IsBinary(s.Tree, path, data); !binary || !s.skipBinary {
 		s.found = true
 		s.report(label+choose(s.fullName, s.Quote(path), s.Display(path)), lines, hits, binary)
 	}
 }
 
+// search returns the numbers of the selected lines and, if there are any, all lines.
+func (s *searcher) search(data []byte) (lines [][]byte, hits []int) {
+	mayMatch := func(re *regex.Regexp) bool {
+		_, _, ok := re.FirstLine(data, '\n')
+		return ok
+	}
+	if !s.invert && !slices.ContainsFunc(s.patterns, mayMatch) {
+		return nil, nil
+	}
+	s.Borrow(64 * bytes.Count(data, []byte{'\n'}))
+	lines = bytes.Split(data, []byte{'\n'})
+	lines = lines[:len(lines)-1]
+	for i, line := range lines {
+		if s.matches(line) != s.invert {
+			hits = append(hits, i)
+		}
+	}
+	return lines, hits
+}
+
 func (s *searcher) report(name string, lines [][]byte, hits []int, binary bool) {
 	switch {
 	case s.quiet:
-	case s.namesOnly:
+	case s.namesOnly || s.namesWithout:
 		s.Print(name, "\n")
 	case s.counting:
 		s.Print(choose(s.noName, "", name+":"), strconv.Itoa(len(hits)), "\n")
@@ -214,15 +227,22 @@ func (s *searcher) printLines(name string, lines [][]byte, hits []int) {
 		}
 		for i := from; i < to; i++ {
 			separator := choose(i == hit, ":", "-")
-			if !s.noName {
-				s.Print(name, separator)
-			}
-			if s.numbers {
-				s.Print(strconv.Itoa(i+1), separator)
-			}
-			s.Write(lines[i])
-			s.Print("\n")
+			s.printLine(choose(s.noName, "", name+separator)+choose(s.numbers, strconv.Itoa(i+1)+separator, ""), lines[i])
 		}
 		next, s.printed = to, true
 	}
 }
+
+func (s *searcher) printLine(prefix string, line []byte) {
+	if !s.onlyMatches {
+		s.Printf("%s%s\n", prefix, line)
+		return
+	}
+	// Git searches on in the rest of the line as if that were a line, though ^ does not match there.
+	s.DeclineIf(wordAssertion.MatchString(s.sources[0]), "-o with a word boundary")
+	for start, end, ok := s.patterns[0].Find(line, 0); ok && end > start; start, end, ok = s.patterns[0].Find(line, end) {
+		s.Printf("%s%s\n", prefix, line[start:end])
+	}
+}
+
+var wordAssertion = regexp.MustCompile("\\\\[<>bB`]")

@@ -193,7 +193,7 @@ func (b *bench) adopt(files *view.FS, ours map[string]string) {
 
 // describe adds to state what must be the same about a path on both sides.
 func describe(state map[string]string, path string, kind view.Kind, perm uint32, read func() []byte) {
-	_, inGitDir, _ := strings.Cut(path, ".git/")
+	_, inGitDir, _ := strings.Cut(path, ".git/") // A bare one's name ends so too.
 	switch {
 	case inGitDir != "" && kind == view.KindDir, strings.HasSuffix(inGitDir, ".sample"):
 	case inGitDir == "packed-refs" && !strings.Contains(string(read()), "refs/"):

@@ -35,7 +35,8 @@ Names commonly chosen instead of 'master' are 'main', 'trunk' and
 func initialize(s *repo.Session, args []string) int {
 	f := s.Flags()
 	var names []string
-	var quiet bool
+	var quiet, bare bool
+	f.Bool("--bare", &bare)
 	f.Value("-b --initial-branch", func(name string) { names = append(names, name) })
 	f.Bool("-q --quiet", &quiet)
 	operands := f.Parse(args)
@@ -51,12 +52,15 @@ func initialize(s *repo.Session, args []string) int {
 	s.Must(s.FS.MkdirAll(dir, 0o777))
 	top, err := s.FS.RealPath(dir)
 	s.Must(err)
-	gitDir := top + "/.git/"
-	s.DeclineIf(!strings.HasPrefix(gitDir, job.Root+"/") || s.Exists(top+"/.git"), "outside the workspace, or of an existing repository")
+	gitDir := top + choose(bare, "/", "/.git/")
+	s.DeclineIf(!strings.HasPrefix(gitDir, job.Root+"/") || len(s.ReadDir(gitDir)) > 0 || s.Exists(top+"/.git"), "outside the workspace, or of an existing repository")
 	for _, name := range []string{"branches", "hooks", "info", "objects/info", "objects/pack", "refs/heads", "refs/tags"} {
 		s.Must(s.FS.MkdirAll(gitDir+name, 0o777))
 	}
 	for name, text := range initialFiles {
+		if bare {
+			text = strings.Replace(text, "false\n\tlogallrefupdates = true", "true", 1)
+		}
 		s.Must(s.FS.WriteFile(gitDir+name, []byte(text), 0o666))
 	}
 	s.Must(s.FS.WriteFile(gitDir+"HEAD", []byte("ref: "+head+"\n"), 0o666))

@@ -80,14 +80,15 @@ func TestRandomWork(t *testing.T) {
 		"Ref":  "main,one,two,HEAD,HEAD~,HEAD~2",
 		"Look": `status,status -s,status -s -uall,status -s --ignored,status -s --ignored -uall,status -s Path,status -s -uall Path Path,
 			diff Form,diff --cached Form,diff Form Ref,diff Form Ref Ref,diff Form -- Path,diff Form Ref Path,show Form,log Form --oneline -- Path,
-			ls-files -o --exclude-standard Path,ls-files -md,ls-files -oi --exclude-standard,ls-tree Tree Ref Path,grep -c 1 Path,check-ignore -v Path,stash list`,
+			ls-files -o --exclude-standard Path,ls-files -md,ls-files -oi --exclude-standard,ls-tree Tree Ref Path,grep -c 1 Path,check-ignore -v Path,stash list,
+			clean -nd,clean -nx,clean -ndx,blame -s File,blame Ref -- File`,
 		"Form": ",,--stat,--name-status,--summary --numstat,-R --stat,-U1",
 		"Tree": ",-r,-d,-rt,-t",
 		"Change": `add -A,add -A,add -v Path,add Path Path,add -u,add -u Path,add -f Path,add -N Path,commit -m N,commit -m N,commit -am N,
 			commit -m N Path,commit --amend --no-edit,checkout Ref,checkout Ref,checkout -f Ref,checkout -B Branch,checkout -B Branch Ref,switch Branch,checkout Path,
 			checkout Ref Path,checkout Ref -- Path,restore Path,restore --staged Path,restore -s Ref Path,restore -SW -s Ref Path,
 			reset,reset Ref,reset Ref -- Path,reset Path,reset --hard Ref,reset --soft Ref,rm Path,rm -r Path,rm -rf Path,rm -r --cached Path,
-			mv Path Path,mv File File,mv -f File File,stash,stash pop`,
+			mv Path Path,mv File File,mv -f File File,stash,stash -u,stash pop,stash pop,clean -f,clean -fd`,
 		"Branch": "main,one,two",
 	})
 }
@@ -99,7 +100,7 @@ func TestRandomHistories(t *testing.T) {
 		parents=(); n=${#all[@]};
 		if ((n && RANDOM % 20)); then parents=(-p ${all[n - 1 - RANDOM % (n < 6 ? n : 6)]}); real read-tree ${parents[1]};
 			if ((RANDOM % 5 < 2)); then parents+=(-p ${all[RANDOM % n]}); ((RANDOM % 2)) || real read-tree ${parents[3]}; fi; fi;
-		name=f$((RANDOM % 3)); ((RANDOM % 3 == 0)) || { echo $i >$name; real add $name; };
+		name=f$((RANDOM % 3)); ((RANDOM % 3 == 0)) || { { real show :$name | sed $((RANDOM % 9 + 1))d; echo $i; echo; } >$name; real add $name; };
 		tick $((RANDOM % 9 ? RANDOM % 3 * 60 : -200));
 		all+=($(real commit-tree "${parents[@]}" -m "c$i" -m body $(real write-tree))); done;
 		for name in a b c d e; do real branch $name ${all[39 - RANDOM % 20]}; done; real tag -m t t ${all[20]}; real reset -q --hard ${all[39]};
@@ -107,7 +108,8 @@ func TestRandomHistories(t *testing.T) {
 	walkRandomly(t, setup, 80, map[string]string{
 		"Step": `git log --oneline Order Filter Tips,git log --oneline Order Filter Tips -- Path,git log --graph Format Filter Tips,
 			git log --graph --oneline --all,git log --graph --oneline --date-order Tips,git merge-base -a Ref Ref,git rev-list --count Tips,
-			git show --stat Format Ref,git branch --contains Ref,git rev-list --left-right --count a...b,git log -3 Format --stat Tips`,
+			git show --stat Format Ref,git branch --contains Ref,git rev-list --left-right --count a...b,git log -3 Format --stat Tips,
+			git blame Ref f0,git blame Ref f1`,
 		"Ref":    "a,b,c,d,e,t,main,a~2,main^",
 		"Tips":   "Ref,Ref Ref,--all,--branches,a..b,c...d,main..e,Ref Ref --not Ref,e...main",
 		"Order":  ",,,--topo-order,--date-order,--reverse,--skip=2 -5",

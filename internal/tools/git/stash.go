@@ -49,7 +49,8 @@ func stashes(r *repo.Repo) []repo.LogEntry {
 func stashPush(t *worktree.Tree, args []string, operandsAreMessage bool) int {
 	f, head := t.Flags(), t.Head()
 	var message string
-	var quiet bool
+	var quiet, withUntracked bool
+	f.Bool("-u --include-untracked", &withUntracked)
 	f.String("-m --message", &message)
 	f.Bool("-q --quiet", &quiet)
 	if operands := f.Parse(args); len(operands) > 0 {
@@ -60,7 +61,14 @@ func stashPush(t *worktree.Tree, args []string, operandsAreMessage bool) int {
 	t.DeclineLockedIndex()
 	t.DeclineIf(head.ID.IsZero() || slices.ContainsFunc(t.Index().Entries, func(e index.Entry) bool { return e.IntentToAdd }), "before a first commit or after add -N")
 	staged, modified := diff.Staged(t.Repo, t.TreeOf(head.ID), t.Index(), nil), stageModified(t, nil)
-	if len(staged)+len(modified) == 0 {
+	untracked := &index.Index{}
+	if withUntracked {
+		for _, path := range t.Others(worktree.Search{}).Untracked {
+			t.DeclineIf(!t.Bool("core.filemode", true) || strings.HasSuffix("/"+path, "/.gitignore"), "-u with those files")
+			untracked.Entries = append(untracked.Entries, t.Stage(path, t.File(path)))
+		}
+	}
+	if len(staged)+len(modified)+len(untracked.Entries) == 0 {
 		t.Print(choose(quiet, "", "No local changes to save\n"))
 		return 0
 	}
@@ -77,9 +85,16 @@ func stashPush(t *worktree.Tree, args []string, operandsAreMessage bool) int {
 		c.Tree, _ = x.WriteTrees(storeTree(t.Repo))
 		return t.Store(object.CommitType, c.Encode())
 	}
-	t.UpdateRef(repo.StashRef, store(t.Index().With(modified), message, head.ID, store(t.Index(), "index on "+about+"\n", head.ID)), message)
+	parents := []object.ID{head.ID, store(t.Index(), "index on "+about+"\n", head.ID)}
+	if withUntracked {
+		parents = append(parents, store(untracked, "untracked files on "+about+"\n"))
+	}
+	t.UpdateRef(repo.StashRef, store(t.Index().With(modified), message, parents...), message)
 	if !quiet {
 		t.Printf("Saved working directory and index state %s\n", message)
+	}
+	if withUntracked {
+		t.Sweep(t.Litter("", true, false))
 	}
 	resetHard(t, t.TreeOf(head.ID))
 	recordReset(t, head.ID, "HEAD")
@@ -122,7 +137,7 @@ func stashTake(t *worktree.Tree, args []string, verb string) int {
 	f.Bool("-q --quiet", &quiet)
 	position, name, c := pickStash(t, f.Parse(args))
 	if verb != "drop" {
-		if applyStash(t, c); !quiet {
+		if applyStash(t, c, quiet); !quiet {
 			status(t, nil)
 		}
 	}
@@ -135,7 +150,7 @@ func stashTake(t *worktree.Tree, args []string, verb string) int {
 }
 
 // applyStash applies a stash that needs no merging: none of its files has changed since.
-func applyStash(t *worktree.Tree, c *object.Commit) {
+func applyStash(t *worktree.Tree, c *object.Commit, quiet bool) {
 	t.DeclineUnfinished()
 	t.DeclineLockedIndex()
 	base := t.TreeOf(c.Parents[0])
@@ -144,7 +159,7 @@ func applyStash(t *worktree.Tree, c *object.Commit) {
 		return slices.ContainsFunc(changes, func(c diff.Change) bool { return c.Status() == status })
 	}
 	plan := planMove(t, theirs)
-	t.DeclineIf(len(c.Parents) > 2 || len(theirs) == 0 || len(plan.changes) < len(theirs) || has(theirs, 'A') && has(ours, 'D') || has(theirs, 'D') && has(ours, 'A') ||
+	t.DeclineIf(len(theirs) == 0 && quiet || len(plan.changes) < len(theirs) || has(theirs, 'A') && has(ours, 'D') || has(theirs, 'D') && has(ours, 'A') ||
 		slices.ContainsFunc(t.Index().Entries, func(e index.Entry) bool { return e.IntentToAdd }), "that needs a merge")
 	var added []index.Entry
 	for _, change := range theirs {
@@ -154,9 +169,21 @@ func applyStash(t *worktree.Tree, c *object.Commit) {
 		}
 	}
 	t.Index().WriteTrees(storeTree(t.Repo))
-	merged, _ := checkOut(t, plan.changes).WriteTrees(storeTree(t.Repo))
-	t.CreateRef("AUTO_MERGE", merged)
-	t.Save(t.Index().With(added))
+	if len(theirs) == 0 {
+		t.Print("Already up to date.\n")
+	} else {
+		merged, _ := checkOut(t, plan.changes).WriteTrees(storeTree(t.Repo))
+		t.CreateRef("AUTO_MERGE", merged)
+		t.Save(t.Index().With(added))
+	}
+	if len(c.Parents) > 2 {
+		untracked := t.Files(t.TreeOf(c.Parents[2]), nil)
+		for _, e := range untracked {
+			_, blocker := t.Blocker(e.Path)
+			t.DeclineIf(blocker != nil || t.File(e.Path) != nil, "over an existing file")
+		}
+		t.Update(&index.Index{Entries: untracked}, nil, untracked)
+	}
 }
 
 func dropStash(r *repo.Repo, position int) {

@@ -38,14 +38,17 @@ func (sh *Shell) nextAlias(line *script.Line, spans []aliasSpan) *script.Word {
 		for i, w := range c.Args {
 			_, isAlias := sh.aliases[w.Raw]
 			eligible := i == 0
-			for _, span := range spans {
+			follows := false
+			for _, span := range slices.Backward(spans) {
 				within := span.start <= w.Offset && w.Offset < span.end
 				first := i > 0 && c.Args[i-1].Offset < span.start && within
-				follows := i > 0 && span.chains && c.Args[i-1].Offset < span.end && span.end <= w.Offset
+				if i > 0 && c.Args[i-1].Offset < span.end && span.end <= w.Offset {
+					follows = span.chains // of aliases that end together, the outermost decides
+				}
 				isAlias = isAlias && (!within || span.name != w.Raw)
-				eligible = eligible || first || follows
+				eligible = eligible || first
 			}
-			if isAlias && eligible {
+			if isAlias && (eligible || follows) {
 				return w
 			}
 		}

@@ -102,8 +102,8 @@ func (sh *Shell) assign(a *script.Assignment) {
 		if r.indexed || v.is(nameref) {
 			decline("assigning an array through the name reference %s", a.Name)
 		}
-		if sh.refuses(r.name) {
-			sh.abort()
+		if sh.isReadonly(r.name) {
+			sh.abortf("%s: readonly variable", a.Name)
 		}
 		elements := sh.expandElements(a.Elements, v != nil && v.table != nil)
 		_, i := sh.find(r.name)

@@ -228,9 +228,7 @@ func builtinPrintf(sh *Shell, c call) int {
 		Complain: func(message string) { sh.fail(1, "%s", message) },
 		Portable: sh.dash,
 		Bytes:    sh.inCLocale(),
-	}
-	if zone, _ := sh.find("TZ"); zone.is(exported) {
-		printer.UTC = zone.text == "UTC"
+		UTC:      sh.inUTC(),
 	}
 	if !opts.has('v') {
 		return printer.Print(args[0], args[1:])

@@ -40,7 +40,10 @@ func builtinExit(sh *Shell, c call) int {
 	if slices.Contains(sh.traps.running, "EXIT") {
 		status = sh.traps.status
 	}
-	sh.exit(sh.statusOperand(c, status))
+	if status = sh.statusOperand(c, status); sh.runsString && sh.functionScope() == 0 {
+		sh.exit(status)
+	}
+	sh.exitHere(status)
 	return 0
 }
 
@@ -57,6 +60,9 @@ func builtinReturn(sh *Shell, c call) int {
 }
 
 func builtinBreak(sh *Shell, c call) int {
+	if sh.strayLoops {
+		decline("%s after an error within a loop", sh.builtin)
+	}
 	if sh.loops == 0 {
 		return sh.fail(0, "only meaningful in a `for', `while', or `until' loop")
 	}

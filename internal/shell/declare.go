@@ -212,7 +212,7 @@ func (sh *Shell) checkDeclaration(d *declaration, old, visible *variable, home i
 	mismatched := old != nil && (d.list && old.table != nil || d.keyed && old.list != nil)
 	switch {
 	case (locked || mismatched) && d.literal != nil, old.is(nameref) && d.off&nameref != 0 && d.assigns,
-		old.is(temporary) && !d.local, d.global && visible != old && (d.indexed || d.appends),
+		visible.is(temporary) && (!d.local || d.on|d.off != 0 || d.list || d.keyed || d.indexed || d.appends || d.literal != nil), d.local && !sh.scopes[len(sh.scopes)-1].function, d.global && visible != old && (d.indexed || d.appends),
 		d.indexed && d.assigns && (d.on&readonly != 0 || strings.HasPrefix(d.value, "(")):
 		declineFlag("%s %s in this state", sh.builtin, d.name)
 	case sh.dash && (d.local && !d.assigns && visible != nil || d.appends || d.indexed):
@@ -290,6 +290,9 @@ func builtinExport(sh *Shell, c call) int {
 	}
 	status := 0
 	for _, d := range sh.declarations(c, args, opts, false) {
+		if d.name != "" && d.assigns && !d.list && !d.keyed {
+			sh.traceAssignment(&script.Assignment{Name: d.name, Append: d.appends}, d.value)
+		}
 		switch target, v := sh.resolve(reference{name: d.name}); {
 		case d.name == "":
 			status = sh.invalidName(d.text)

@@ -149,7 +149,7 @@ func (g *globber) walkMatches(dir string, i int) {
 	for _, e := range entries {
 		hidden := e.Name[0] == '.' && (!sh.has(dotglob) || e.Name == "." || e.Name == "..")
 		switch {
-		case hidden && !p.MatchesDot(), !p.Match(e.Name):
+		case !p.Match(e.Name), hidden && !p.MatchesDot():
 		case i == len(g.components)-1:
 			g.matches = append(g.matches, dir+e.Name)
 		case e.Kind != sys.Regular:

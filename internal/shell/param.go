@@ -100,10 +100,15 @@ func (sh *Shell) indirect(p *script.Param) value {
 	pointer := sh.fetch(r)
 	if pointer.list && r.indexed && p.Op == "" {
 		keys := pointer.variable.keys()
+		if pointer.star && len(keys) > 1 && sh.ifs() == "" {
+			decline("%s with an empty IFS", p.Raw)
+		}
 		return value{items: keys, list: true, star: pointer.star, set: len(keys) > 0}
 	}
-	if pointer.list {
-		pointer.text = strings.Join(pointer.items, " ")
+	if len(pointer.items) > 1 {
+		decline("%s through several words", p.Raw)
+	} else if pointer.list {
+		pointer.text = strings.Join(pointer.items, "")
 	}
 	if !pointer.set {
 		if script.IsName(p.Name) && pointer.variable == nil {
@@ -171,7 +176,9 @@ func (x *expansion) param(p *script.Param, o origin) {
 		if v.list {
 			sh.notInDash(p.Raw)
 		}
-		v = sh.operate(p, v)
+		if v = sh.operate(p, v); len(v.items) > 1 && !v.star && !x.fields && sh.separator() != " " {
+			decline("%s as one word, with this IFS,", p.Raw)
+		}
 	}
 	x.emit(v, o)
 }
@@ -248,6 +255,9 @@ func (x *expansion) conditional(p *script.Param, v value, o origin) {
 		sh.notInDash(p.Raw)
 	}
 	missing := !v.set || p.Op[0] == ':' && x.isNull(v, o)
+	if missing && v.set && v.list && p.Indirect {
+		decline("%s on empty elements", p.Raw)
+	}
 	switch {
 	case op == '+' && missing:
 		if v.list && !v.set || v.list && p.Indirect {

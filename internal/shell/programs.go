@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/shell/program"
 	"github.com/berth/berth/internal/shell/sys"
 	"github.com/berth/berth/internal/tools/awk"
+	"github.com/berth/berth/internal/tools/jq"
 )
 
 // programs are the machine's programs that run inside the guest. Each takes over a process.
@@ -15,7 +16,7 @@ var programs map[string]func(p *process, args, env []string) int
 
 func init() {
 	programs = map[string]func(*process, []string, []string) int{
-		"[": programTest, "awk": hosted(awk.Main), "mawk": hosted(awk.Main),
+		"[": programTest, "jq": hosted(jq.Main), "awk": hosted(awk.Main), "mawk": hosted(awk.Main),
 		"bash": programBash, "dash": programDash, "echo": programEcho, "env": programEnv,
 		"false": programStatus(1), "printenv": programPrintenv, "printf": programPrintf, "pwd": programPwd,
 		"sh": programDash, "test": programTest, "timeout": programTimeout, "true": programStatus(0), "xargs": programXargs,

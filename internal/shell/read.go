@@ -51,7 +51,9 @@ func (r *lineReader) read(buffer []byte) error {
 				continue
 			}
 			switch {
-			case escaping && (c == '\n' || c == 0):
+			case escaping && c == 0:
+				declineFlag("read of a quoted NUL")
+			case escaping && c == '\n':
 				escaping = false
 				continue
 			case escaping:

@@ -167,7 +167,7 @@ func (sh *Shell) duplicate(undo *[]saved, r *script.Redirect, target string) boo
 	case int(from) == r.Fd && r.Var == "":
 		return true
 	case sh.files[int(from)] == nil:
-		if from == 10 || from > maxDescriptor {
+		if from == 10 && len(*undo)+sh.redirected+len(sh.frames) > 0 || from > maxDescriptor {
 			decline("a descriptor that bash may be using itself")
 		}
 		sh.errorf("%s: %v", strings.TrimSuffix(r.Target.Raw, "-"), sys.EBADF)

@@ -31,26 +31,42 @@ func (sh *Shell) run(s *script.Stmt) {
 	}
 	sh.machine.Tick()
 	sh.Descend()
+	line := sh.line
 	switch {
 	case s.Background:
 		sh.runInBackground(s)
 	case s.Negated:
-		// Bash shields the inside of a negated command only if errexit is on when it starts.
-		before := sh.conditions
-		if sh.has(errexit) {
-			sh.conditions++
-		}
-		sh.runRedirected(s)
-		if sh.conditions = before; !sh.returning {
-			sh.status = statusOf(sh.status != 0)
-		}
+		sh.runNegated(s)
 	default:
 		trapped := sh.traps.catches("ERR")
 		if sh.runRedirected(s) && sh.status != 0 {
 			sh.failed(s, trapped)
 		}
 	}
+	sh.line = line
 	sh.Ascend()
+}
+
+func (sh *Shell) runNegated(s *script.Stmt) {
+	// Bash shields the inside of a negated command only if errexit is on when it starts.
+	before := sh.conditions
+	if sh.has(errexit) {
+		sh.conditions++
+	}
+	own := sh.runRedirected(s)
+	sh.conditions = before
+	switch s.Cmd.(type) {
+	case *script.Simple, *script.Subshell, *script.Pipeline:
+	case *script.Cond, *script.ArithCommand:
+		defer sh.notePipeStatus()
+	default:
+		if own {
+			return // a compound command whose redirection failed is not negated
+		}
+	}
+	if !sh.returning {
+		sh.status = statusOf(sh.status != 0)
+	}
 }
 
 // failed runs the ERR trap, if it was set when the command began, and applies errexit.
@@ -59,7 +75,8 @@ func (sh *Shell) failed(s *script.Stmt, trapped bool) {
 		return
 	}
 	if trapped {
-		if _, simple := s.Cmd.(*script.Simple); simple {
+		switch sh.line = sh.errLine; s.Cmd.(type) {
+		case *script.Simple, *script.Subshell:
 			sh.line = s.Line
 		}
 		sh.runTrap("ERR")
@@ -78,6 +95,7 @@ func (sh *Shell) runRedirected(s *script.Stmt) bool {
 		sh.announce(s)
 		sh.runSimple(s, c, s == sh.finalCommand)
 	case *script.Subshell:
+		sh.note(s)
 		child := sh.fork()
 		child.loops = 0
 		sh.status = child.liveAs(s)
@@ -89,6 +107,8 @@ func (sh *Shell) runRedirected(s *script.Stmt) bool {
 				sh.status = 1
 				return true
 			}
+			sh.redirected++
+			defer func() { sh.redirected-- }()
 		}
 		return sh.runCompound(s)
 	}
@@ -102,12 +122,15 @@ func (sh *Shell) notePipeStatus() {
 	}
 }
 
+func (sh *Shell) note(s *script.Stmt) {
+	if sh.line = s.Line; !sh.traps.inTrap() {
+		sh.command, sh.errLine = s, s.Line
+	}
+}
+
 // announce notes the command that is about to run, and runs the DEBUG trap.
 func (sh *Shell) announce(s *script.Stmt) {
-	if sh.line = s.Line; !sh.traps.inTrap() {
-		sh.command = s
-	}
-	if sh.traps.catches("DEBUG") {
+	if sh.note(s); sh.traps.catches("DEBUG") {
 		sh.runTrap("DEBUG")
 	}
 }
@@ -143,7 +166,7 @@ func (sh *Shell) runCompound(s *script.Stmt) (own bool) {
 	case *script.Case:
 		sh.runCase(s, c)
 	case *script.Function:
-		sh.define(s, c)
+		sh.define(c)
 	case *script.Timed:
 		// The times of the isolate say nothing about those of Linux.
 		decline("time")
@@ -218,11 +241,12 @@ func (sh *Shell) runWhile(c *script.While) {
 }
 
 func (sh *Shell) runFor(s *script.Stmt, c *script.For) {
-	if sh.line = s.Line; !script.IsName(c.Name) {
+	if !script.IsName(c.Name) {
 		sh.errorf("`%s': not a valid identifier", c.Name)
 		sh.status = 1
 		return
 	}
+	sh.line = s.Line
 	items, ok := sh.expandWords(c.Items), true
 	sh.loop(c.Body, func() bool {
 		if len(items) == 0 {

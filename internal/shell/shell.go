@@ -59,8 +59,10 @@ type Shell struct {
 	status     int
 	pipeStatus []int
 	lastArg    string
-	line       int
-	command    *script.Stmt
+	// line is $LINENO. Like bash, it rests at the end of the current line of input, and only some
+	// kinds of command set it while they run.
+	line    int
+	command *script.Stmt
 	// finalCommand is the statement after which it has nothing left to do.
 	finalCommand *script.Stmt
 	// builtin names the running builtin, for its messages.
@@ -70,10 +72,24 @@ type Shell struct {
 	// substituted says that the current command has run a command substitution.
 	substituted bool
 	traceLevel  int
+	// fragile is positive where bash recovers from errors in ways that are not imitated.
+	fragile int
 
 	// conditions counts the enclosing contexts in which a failure does not trigger errexit.
 	conditions int
 	loops      int
+	// redirected counts the enclosing compound commands that have redirections.
+	redirected int
+	// runsString says that the shell runs a -c string or a substitution, and not a file or ( ).
+	runsString bool
+	// errexitLifted says that an eval or source in a condition has turned errexit off for now.
+	errexitLifted bool
+	// bareFork says that it is a simple command in a pipeline or the background.
+	bareFork bool
+	// lineUnsure says that bash would count lines otherwise. strayLoops says that it would still count loops that a discard has left.
+	lineUnsure, strayLoops bool
+	// errLine is $LINENO for the ERR trap.
+	errLine int
 	// breaking and continuing count the loops still to leave.
 	breaking, continuing int
 	returning            bool
@@ -148,7 +164,7 @@ func (sh *Shell) fork() *Shell {
 	child.parent, child.owner = sh, sh.session.unique()
 	child.scopes = slices.Clone(sh.scopes)
 	child.frames, child.dirStack = slices.Clip(sh.frames), slices.Clip(sh.dirStack)
-	child.jobs, child.substitutions = nil, nil
+	child.jobs, child.substitutions, child.bareFork = nil, nil, false
 	child.traps = sh.traps.forSubshell(sh.options&errtrace != 0)
 	return &child
 }
@@ -193,19 +209,32 @@ func (sh *Shell) checkKill() {
 	}
 }
 
+// exit ends the shell. The EXIT trap runs once functions and redirections have been left.
 func (sh *Shell) exit(status int) {
+	if sh.traps.catches("EXIT") && !sh.runsString && sh.redirected > 0 {
+		decline("an EXIT trap from within a redirected command")
+	}
 	sh.status = status
-	sh.runExitTrap() // here, where the function and its redirections are still in place
+	panic(exit{})
+}
+
+// exitHere is exit, but runs the EXIT trap with everything still in place.
+func (sh *Shell) exitHere(status int) {
+	sh.checkBareFork()
+	sh.status = status
+	sh.runExitTrap()
 	panic(exit{})
 }
 
 // abort gives up the current line of input.
 func (sh *Shell) abort() {
+	sh.checkBareFork()
 	sh.status, sh.pipeStatus, sh.discarding = 1, []int{1}, discardLine
 	panic(discard{})
 }
 
 func (sh *Shell) abortAll() {
+	sh.checkBareFork()
 	sh.status, sh.discarding = 1, discardAll
 	panic(discard{})
 }
@@ -223,14 +252,23 @@ func (sh *Shell) errorf(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	if sh.dash {
 		decline("an error in sh (%s)", message)
+	} else if sh.fragile > 0 {
+		decline("an error in this place (%s)", message)
 	}
-	sh.writeError(sh.where() + ": line " + strconv.Itoa(sh.line) + ": " + message + "\n")
+	sh.writeError(sh.where() + ": line " + sh.lineNumber() + ": " + message + "\n")
+}
+
+func (sh *Shell) lineNumber() string {
+	if sh.lineUnsure {
+		decline("a line number within a long command substitution")
+	}
+	return strconv.Itoa(sh.line)
 }
 
 // reportf is errorf for the errors that end the shell at once under errexit, even in a condition.
 func (sh *Shell) reportf(format string, args ...any) {
-	if sh.errorf(format, args...); sh.options&errexit != 0 {
-		sh.exit(1)
+	if sh.errorf(format, args...); sh.has(errexit) && !sh.errexitLifted {
+		sh.exitHere(1)
 	}
 }
 
@@ -241,7 +279,15 @@ func (sh *Shell) abortf(format string, args ...any) {
 
 func (sh *Shell) fatalf(format string, args ...any) {
 	sh.reportf(format, args...)
+	sh.checkBareFork()
 	sh.exit(sh.fatalStatus)
+}
+
+// checkBareFork declines where bash, by mistake, runs the EXIT trap of a subshell's parent.
+func (sh *Shell) checkBareFork() {
+	if sh.bareFork && sh.traps.inherited["EXIT"] != "" {
+		decline("a failed expansion in a pipeline, under an EXIT trap,")
+	}
 }
 
 // notInDash declines what dash lacks or does otherwise.

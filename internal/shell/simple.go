@@ -12,6 +12,7 @@ type function struct {
 	*script.Function
 	file               string
 	exported, readonly bool
+	lineUnsure         bool
 }
 
 // A call is an expanded simple command.
@@ -116,8 +117,8 @@ func (sh *Shell) runInternal(c call, f *function, prefix scope, redirects []*scr
 	return sh.runBuiltin(c)
 }
 
-func (sh *Shell) define(s *script.Stmt, definition *script.Function) {
-	f := &function{Function: definition, file: "environment", exported: sh.has(allexport) && !sh.dash}
+func (sh *Shell) define(definition *script.Function) {
+	f := &function{Function: definition, file: "environment", exported: sh.has(allexport) && !sh.dash, lineUnsure: sh.lineUnsure}
 	if len(sh.frames) > 0 {
 		f.file = sh.where()
 	} else if sh.invocation == "s" {
@@ -128,7 +129,7 @@ func (sh *Shell) define(s *script.Stmt, definition *script.Function) {
 	}
 	if old := sh.functions[f.Name]; old != nil {
 		if f.exported = f.exported || old.exported; old.readonly {
-			sh.line, sh.status = s.Line, 1
+			sh.status = 1
 			sh.errorf("%s: readonly function", f.Name)
 			return
 		}
@@ -138,7 +139,7 @@ func (sh *Shell) define(s *script.Stmt, definition *script.Function) {
 
 func (sh *Shell) callFunction(f *function, args []string, locals scope) int {
 	sh.enterCall()
-	outerArgs, loops, line, getopts := sh.args, sh.loops, sh.line, sh.getopts
+	outerArgs, loops, line, unsure, getopts := sh.args, sh.loops, sh.line, sh.lineUnsure, sh.getopts
 	hidden := sh.hideTraps()
 	locals.function = true
 	sh.scopes = append(sh.scopes, locals)
@@ -150,12 +151,14 @@ func (sh *Shell) callFunction(f *function, args []string, locals scope) int {
 		}
 		sh.popScope()
 		sh.frames = slices.Clip(sh.frames[:len(sh.frames)-1])
-		sh.args, sh.loops, sh.line = outerArgs, loops, line
+		sh.args, sh.loops, sh.line, sh.lineUnsure = outerArgs, loops, line, unsure
 		sh.revealTraps(hidden)
 		sh.calls--
 	}()
+	sh.line = f.Body.Line
+	sh.lineUnsure = f.lineUnsure
 	sh.run(f.Body)
-	sh.returning, sh.line = false, f.Body.Line
+	sh.returning = false
 	sh.runTrap("RETURN")
 	return sh.status
 }

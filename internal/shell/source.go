@@ -15,7 +15,7 @@ type sourceKind struct {
 	// label follows the shell's name in a syntax error: "-c", "eval".
 	label string
 	line  int
-	// file says that it is the shell's own script, which goes on after any discard.
+	// file says that it is the shell's own script, at which any discard ends.
 	file bool
 	// final says that the shell ends with it, so a program at its end may take the shell's place.
 	final bool
@@ -24,7 +24,7 @@ type sourceKind struct {
 }
 
 func (sh *Shell) runCommandString(command string) {
-	sh.invocation, sh.fatalStatus = "c", 127
+	sh.invocation, sh.fatalStatus, sh.runsString = "c", 127, true
 	if !sh.dash {
 		sh.scopes[0].vars["BASH_EXECUTION_STRING"] = &variable{text: command, assigned: true, owner: sh.owner}
 	}
@@ -54,7 +54,11 @@ func (sh *Shell) runSource(src string, kind sourceKind) {
 		if ran = true; kind.final && i == len(parsed.Lines)-1 && parsed.Err == nil {
 			sh.finalCommand = finalCommand(line.Stmts)
 		}
-		sh.runLine(line, kind)
+		if sh.runLine(line, kind); sh.line != line.Last && !sh.unwinding() {
+			// After a discard, bash counts on from the line of the command that failed.
+			src, kind.line = src[line.End:], sh.line+1
+			parsed, i = sh.parseSource(src, kind.line), -1
+		}
 	}
 	switch {
 	case sh.unwinding():
@@ -86,6 +90,7 @@ func (sh *Shell) parseSource(src string, line int) *script.Script {
 }
 
 func (sh *Shell) runLine(line *script.Line, kind sourceKind) {
+	sh.line = line.Last
 	if sh.parent != nil {
 		sh.runList(line.Stmts) // a discard ends a subshell
 		return
@@ -95,7 +100,11 @@ func (sh *Shell) runLine(line *script.Line, kind sourceKind) {
 		if sh.discarding == notDiscarding || sh.discarding == discardAll && !kind.file {
 			return
 		}
+		if sh.discarding == discardAll {
+			decline("this error in a script")
+		}
 		_ = recover()
+		sh.strayLoops = sh.strayLoops || sh.loops > loops
 		sh.depth, sh.conditions, sh.loops, sh.builtin, sh.discarding = depth, conditions, loops, "", notDiscarding
 		if kind.file && sh.has(errexit) {
 			decline("a failed expansion in a script under errexit")
@@ -123,6 +132,13 @@ func (sh *Shell) syntaxError(err error, kind sourceKind) {
 	sh.status = 2
 }
 
+// liftErrexit notes that eval or source runs in a condition, and returns what undoes that.
+func (sh *Shell) liftErrexit() func() {
+	before := sh.errexitLifted
+	sh.errexitLifted = sh.conditions > 0
+	return func() { sh.errexitLifted = before }
+}
+
 func builtinEval(sh *Shell, c call) int {
 	_, args, ok := sh.parseOptions(c, "")
 	if !ok {
@@ -132,6 +148,7 @@ func builtinEval(sh *Shell, c call) int {
 	sh.traceLevel++
 	line := sh.line
 	defer func() { sh.calls, sh.traceLevel, sh.line = sh.calls-1, sh.traceLevel-1, line }()
+	defer sh.liftErrexit()()
 	sh.runSource(strings.Join(args, " "), sourceKind{label: "eval", line: line})
 	return sh.status
 }
@@ -156,6 +173,7 @@ func builtinSource(sh *Shell, c call) int {
 		sh.reportf("%s: %v", path, err)
 		return 1
 	}
+	defer sh.liftErrexit()()
 	sh.sourceText(src, path, args[1:])
 	sh.runTrap("RETURN")
 	return sh.status

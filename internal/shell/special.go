@@ -25,8 +25,8 @@ var computedNames = strings.Fields(`BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH
 var machineNames = []string{"HOSTNAME", "HOSTTYPE", "MACHTYPE"}
 
 // steeringNames change bash in ways that are not imitated.
-var steeringNames = strings.Fields(`POSIXLY_CORRECT POSIX_PEDANTIC BASH_COMPAT BASH_XTRACEFD BASH_ENV ENV_EXEC EXECIGNORE FUNCNEST
-	TMOUT LD_PRELOAD LD_LIBRARY_PATH LD_DEBUG LD_AUDIT LD_TRACE_LOADED_OBJECTS`)
+var steeringNames = strings.Fields(`POSIXLY_CORRECT POSIX_PEDANTIC BASH_COMPAT BASH_XTRACEFD BASH_ENV EXECIGNORE FUNCNEST
+	HISTFILESIZE TMOUT LD_PRELOAD LD_LIBRARY_PATH LD_DEBUG LD_AUDIT LD_TRACE_LOADED_OBJECTS`)
 
 var reserved = func() map[string]bool {
 	set := map[string]bool{}
@@ -113,7 +113,7 @@ func (sh *Shell) computed(name string) *variable {
 	case "_":
 		return scalarOf(sh.lastArg, 0)
 	case "LINENO":
-		return scalarOf(strconv.Itoa(sh.line), 0)
+		return scalarOf(sh.lineNumber(), 0)
 	case "PIPESTATUS":
 		statuses := make([]string, len(sh.pipeStatus))
 		for i, status := range sh.pipeStatus {
@@ -255,7 +255,7 @@ func (sh *Shell) importVariable(entry string) {
 		parsed := sh.session.parse(bare+" "+value, 0)
 		if parsed.Err == nil && len(parsed.Lines) == 1 && len(parsed.Lines[0].Stmts) == 1 {
 			if f, ok := parsed.Lines[0].Stmts[0].Cmd.(*script.Function); ok && f.Name == bare {
-				sh.functions = with(sh.functions, bare, &function{Function: f, file: "environment", exported: true})
+				sh.functions = with(sh.functions, bare, &function{Function: f, file: "environment", exported: true, lineUnsure: true})
 				return
 			}
 		}

@@ -23,9 +23,10 @@ const firstPid = 100
 
 // liveAs runs a statement as the whole life of a forked shell.
 func (sh *Shell) liveAs(s *script.Stmt) int {
+	sh.runsString, sh.redirected = false, 0
 	return sh.live(func() {
 		if c, ok := s.Cmd.(*script.Simple); ok {
-			sh.line = s.Line
+			sh.line, sh.bareFork = s.Line, true
 			sh.runSimple(s, c, true)
 			return
 		}
@@ -35,11 +36,16 @@ func (sh *Shell) liveAs(s *script.Stmt) int {
 			sh.exit(1)
 		}
 		if c, ok := s.Cmd.(*script.Subshell); ok {
+			if len(c.Body) == 1 && c.Body[0].Negated && sh.traps.inherited["ERR"] != "" {
+				decline("( ! … ) under an ERR trap")
+			}
 			sh.finalCommand = finalCommand(c.Body)
 			sh.runList(c.Body)
 		} else {
 			sh.loops = 0
-			sh.runCompound(s)
+			if sh.runCompound(s) && sh.status != 0 && sh.traps.catches("ERR") {
+				decline("an ERR trap within a pipeline")
+			}
 		}
 	})
 }
@@ -65,6 +71,10 @@ func (sh *Shell) remember(j *job) {
 
 func (sh *Shell) runPipeline(c *script.Pipeline) {
 	jobs := make([]*job, 0, len(c.Stages))
+	if !sh.traps.inTrap() {
+		sh.errLine = sh.line
+	}
+	line := sh.line
 	var input *sys.File
 	inPlace := sh.has(lastpipe)
 	for i, stage := range c.Stages {
@@ -77,6 +87,7 @@ func (sh *Shell) runPipeline(c *script.Pipeline) {
 			sh.announce(stage)
 		}
 		child := sh.fork()
+		sh.line = line
 		if input != nil {
 			child.setFile(0, input)
 		}
@@ -86,6 +97,9 @@ func (sh *Shell) runPipeline(c *script.Pipeline) {
 			child.setFile(1, output)
 		}
 		jobs = append(jobs, sh.start(func() int { return child.liveAs(stage) }))
+	}
+	if _, subshell := c.Stages[len(c.Stages)-1].Cmd.(*script.Subshell); subshell && sh.traps.catches("ERR") {
+		decline("an ERR trap on a pipeline that ends in a subshell")
 	}
 	statuses := make([]int, 0, len(c.Stages))
 	for _, j := range jobs {
@@ -143,13 +157,30 @@ func (sh *Shell) forkForText(source string, backquoted bool) (*Shell, func()) {
 	child := sh.fork()
 	child.subshells++
 	child.traceLevel++
-	child.fatalStatus = 1
+	child.fatalStatus, child.runsString = 1, true
 	return child, func() {
 		if !backquoted {
 			source = strings.TrimLeft(source, " \t\n")
+			child.lineUnsure = child.lineUnsure || isLaidOutAnew(sh.session.parse(source, child.line))
 		}
-		child.runSource(source, sourceKind{label: "command substitution", line: sh.line, final: true, checked: !backquoted})
+		child.runSource(source, sourceKind{label: "command substitution", line: child.line, final: true, checked: !backquoted})
 	}
+}
+
+// isLaidOutAnew reports whether bash, which prints $(…) back before it runs it, may break its lines elsewhere.
+func isLaidOutAnew(parsed *script.Script) bool {
+	anew := len(parsed.Lines) > 1
+	for _, line := range parsed.Lines {
+		script.Walk(line.Stmts, func(node any) {
+			switch n := node.(type) {
+			case *script.If, *script.For, *script.ArithFor, *script.While, *script.Case, *script.Function:
+				anew = true
+			case *script.Simple:
+				anew = anew || n.Line != line.Stmts[0].Line
+			}
+		})
+	}
+	return anew
 }
 
 // substitute is $(…).
@@ -277,6 +308,9 @@ func builtinWait(sh *Shell, c call) int {
 func (sh *Shell) waitForAny() int {
 	pending := slices.DeleteFunc(slices.Clone(sh.jobs), func(j *job) bool { return j.reaped || !j.background })
 	if len(pending) == 0 {
+		if sh.lastJob != 0 && len(sh.jobs) == 0 {
+			declineFlag("wait -n after wait") // bash may report the last job once more
+		}
 		return 127
 	}
 	var first int

@@ -15,6 +15,8 @@ func (sh *Shell) traceText(text string) {
 	}
 	status, substituted := sh.status, sh.substituted
 	sh.options &^= xtrace
+	sh.fragile++
+	defer func() { sh.fragile-- }()
 	prefix := sh.prompt(sh.text("PS4"))
 	sh.options |= xtrace
 	sh.status, sh.substituted = status, substituted

@@ -3,6 +3,7 @@ package shell
 import (
 	"math"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -76,6 +77,10 @@ func (sh *Shell) replaceMatches(p *script.Param, v value) value {
 	if p.Op == "/" && (strings.HasPrefix(source, "#") || strings.HasPrefix(source, "%")) {
 		source, anchor = source[1:], source[0]
 	}
+	if strings.Contains(source, "[^]") || strings.Contains(source, "[!]") || strings.Contains(source, "!(") ||
+		strings.LastIndex(source, "[") > strings.LastIndex(source, "]") && strings.ContainsAny(source, "*?(") {
+		decline("%s with this pattern", p.Raw) // bash misjudges the length of its matches
+	}
 	var pieces []piece
 	if p.Arg2 != nil {
 		pieces = sh.pieces(p.Arg2)
@@ -137,7 +142,7 @@ func (sh *Shell) slice(p *script.Param, v value) value {
 		end = v.variable.list.End()
 	default:
 		if v.list {
-			v.text, v.list = v.items[0], false
+			decline("%s on what is no array", p.Raw)
 		}
 		end = int64(sh.characters(v.text))
 	}
@@ -202,6 +207,8 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 	case op == "E":
 		return v.mapped(quote.DecodeANSI)
 	case op == "P":
+		sh.fragile++
+		defer func() { sh.fragile-- }()
 		return v.mapped(sh.prompt)
 	case op == "U", op == "u", op == "L":
 		mapping := map[string]string{"U": "^^", "u": "^", "L": ",,"}[op]
@@ -214,7 +221,7 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 			v.text = "declare -" + v.variable.flags() + " " + v.text
 		}
 		return v
-	case op == "k":
+	case op == "k" && !v.star:
 		var pairs []string
 		for i, key := range v.variable.keys() {
 			pairs = append(pairs, key, v.items[i])
@@ -250,6 +257,13 @@ func (sh *Shell) prompt(text string) string {
 	}
 }
 
+var promptClocks = map[byte]string{'d': "Mon Jan 02", 't': "15:04:05", 'T': "03:04:05", '@': "03:04 PM", 'A': "15:04"}
+
+func (sh *Shell) inUTC() bool {
+	zone, _ := sh.find("TZ")
+	return zone.is(exported) && zone.text == "UTC"
+}
+
 func (sh *Shell) promptEscape(text string) (decoded string, length int) {
 	if text == "" {
 		return `\`, 0
@@ -267,6 +281,8 @@ func (sh *Shell) promptEscape(text string) (decoded string, length int) {
 		if sh.text("PROMPT_DIRTRIM") == "" && !quote.Unprintable(dir) {
 			return quote.Escape(dir, "$`\"\\"), 1
 		}
+	case promptClocks[c] != "" && sh.inUTC():
+		return time.Now().UTC().Format(promptClocks[c]), 1
 	case c == 's':
 		return quote.Escape(sh.name[strings.LastIndexByte(sh.name, '/')+1:], "$`\"\\"), 1
 	case len(text) >= 3 && strings.Trim(text[:3], "01234567") == "":

@@ -260,6 +260,8 @@ func (sh *Shell) locate(r reference) *place {
 		if p.position = sh.subscript(r.index); p.position < 0 {
 			if v = sh.lookup(r.name); v != nil && v.list != nil {
 				p.position += v.list.End()
+			} else if v != nil {
+				decline("a negative subscript on what is no array")
 			}
 			p.invalid = p.position < 0
 		}

@@ -75,7 +75,7 @@ type evaluator struct {
 }
 
 func evaluate(expression string, vars Variables, failure *error, recursion int) int64 {
-	e := evaluator{lexer: lexer{src: strings.TrimLeft(expression, blanks), failure: failure}, vars: vars, recursion: recursion}
+	e := evaluator{lexer: lexer{src: strings.TrimLeft(expression, " \t"), failure: failure}, vars: vars, recursion: recursion}
 	if e.advance(); e.kind == end {
 		return 0
 	}

@@ -3,6 +3,7 @@
 package pattern
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -311,10 +312,24 @@ func (p *Pattern) matchAny(alternatives [][]node, s string) bool {
 
 // MatchesDot reports whether the pattern spells out a leading dot, as a hidden file's name demands.
 func (p *Pattern) MatchesDot() bool {
-	if len(p.nodes) > 0 && p.nodes[0].kind == group && strings.Contains(p.source, ".") && p.nodes[0].op != '!' {
-		if n := p.nodes[0]; n.op == '*' || n.op == '?' || strings.Contains(p.source, "(.") || strings.Contains(p.source, "|.") {
+	return startsWithDot(p.nodes)
+}
+
+func startsWithDot(nodes []node) bool {
+	if len(nodes) == 0 {
+		return false
+	}
+	first := nodes[0]
+	if first.kind == group && first.op != '!' {
+		if slices.ContainsFunc(first.alternatives, startsWithDot) || startsWithDot(nodes[1:]) && first.mayBeEmpty() {
 			decline("a leading group that could match a hidden file")
 		}
 	}
-	return len(p.nodes) > 0 && p.nodes[0].kind == text && p.nodes[0].text[0] == '.'
+	return first.kind == text && first.text[0] == '.'
+}
+
+func (n node) mayBeEmpty() bool {
+	return n.op == '*' || n.op == '?' || slices.ContainsFunc(n.alternatives, func(nodes []node) bool {
+		return len(nodes) == 0 || nodes[0].kind == group || nodes[0].kind == star
+	})
 }

@@ -3,6 +3,8 @@ package script
 import (
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // A SyntaxError is one that bash reports too.
@@ -21,13 +23,14 @@ var grammarErrors = []string{
 	"can only be used to close a subshell", "can only be used to close a block", "can only be used to end",
 	"can only immediately follow a statement", "is not a valid start for a statement", "must be followed by",
 	"statement must end with", "a command can only contain words and redirects", "statements must be separated",
-	"without matching `(`", "without matching `{`", "case patterns must", "word list can only contain words",
+	"without matching `(`", "without matching `{`", "without closing quote", "case patterns must", "word list can only contain words",
 }
 
 // doubtful marks text around which the two grammars may differ.
-var doubtful = []string{"[[", "((", "=(", "<<", "coproc", "select", "function", "time", "!", "\\\n", "$(", "`", "${", "<(", ">("}
+var doubtful = []string{"[[", "((", "<<", "coproc", "select", "eval", "let", "alias", "function", "time", "!", "<(", ">("}
 
-var reservedWords = []string{"then", "else", "elif", "fi", "do", "done", "esac", "}"}
+// openers are the words after which the parser lets a semicolon pass.
+var openers = []string{"if", "then", "else", "elif", "while", "until", "do", "{", "(", "in"}
 
 var operators = []string{
 	";;&", "&>>", "<<<", "<<-", ";;", ";&", "&&", "||", "|&", ">>", "<<", "<&", ">&", "<>", ">|", "&>",
@@ -37,12 +40,7 @@ var operators = []string{
 // explain returns bash's account of the reading's error, in the line that begins at start.
 // It declines unless it is sure that bash sees the same fault.
 func (l *lowering) explain(r reading, start int) *SyntaxError {
-	text, offset := r.err.Text, r.errOffset()
-	if strings.Contains(text, "without closing quote") && r.err.Incomplete {
-		if c := at(l.src, offset); (c == '"' || c == '\'' || c == '`') && !strings.ContainsAny(l.src[offset+1:], "$`\\") {
-			return &SyntaxError{Line: l.lineOf(offset), Message: "unexpected EOF while looking for matching `" + string(c) + "'"}
-		}
-	}
+	text := r.err.Text
 	if slices.ContainsFunc(grammarErrors, func(known string) bool { return strings.Contains(text, known) }) {
 		if failure := l.firstBadToken(r, start); failure != nil {
 			return failure
@@ -54,34 +52,78 @@ func (l *lowering) explain(r reading, start int) *SyntaxError {
 
 // firstBadToken finds the shortest prefix that nothing could complete. Bash blames its last token.
 func (l *lowering) firstBadToken(r reading, start int) *SyntaxError {
+	var seen tokens
 	for i := start; ; {
 		if i = skipBlanks(l.src, i, false); at(l.src, i) == '#' {
 			i = lineEnd(l.src, i)
 		}
-		token := l.tokenAt(i)
-		end := min(i+len(token), len(l.src))
-		if token[0] != '"' && token[0] != '\'' && l.isDoubtful(i, token) {
+		var token string
+		if l.attempt(func() { token = l.tokenAt(i) }) != nil {
+			return l.unclosedQuote(r, i, seen)
+		}
+		if l.isDoubtful(i, token) || !seen.admit(token, at(l.src, i-1)) {
 			return nil
 		}
-		if end >= r.errOffset() {
-			prefix := l.readOnce(l.src[start:i]+token, nil)
-			if prefix.err != nil && !prefix.err.Incomplete {
-				return l.unexpected(token, i)
-			}
+		prefix := l.src[start:i] + token
+		if token == "else" {
+			prefix = l.src[start:i] + "elif" // the parser takes a stray else for a command
+		}
+		if (i+len(token) >= r.errOffset() || token == "else") && l.readOnce(prefix, nil).isFatal() {
+			return l.unexpected(token, i, seen)
 		}
 		if i >= len(l.src) {
-			return l.unexpectedEnd()
+			if seen.inArray {
+				return nil
+			}
+			return &SyntaxError{Line: l.lineOf(len(l.src)-1) + 1, Message: "syntax error: unexpected end of file"}
 		}
-		i = end
+		i += len(token)
 	}
 }
 
-func (l *lowering) isDoubtful(i int, token string) bool {
-	if !isMeta(token[0]) && l.wordEnd(l.src, i) > i && strings.ContainsAny(token[:1], "$`") {
+// unclosedQuote explains the word at start, which does not end.
+func (l *lowering) unclosedQuote(r reading, start int, seen tokens) *SyntaxError {
+	open := r.errOffset()
+	if open < start || seen.inArray || !strings.Contains(r.err.Text, "without closing quote") ||
+		strings.ContainsAny(l.src[start:open], "$`") || strings.ContainsAny(l.src[open+1:], "$`\\") || at(l.src, open) == '$' {
+		return nil
+	}
+	return &SyntaxError{Line: l.lineOf(open), Message: "unexpected EOF while looking for matching `" + l.src[open:open+1] + "'"}
+}
+
+// tokens holds the latest tokens of a line, the last first.
+type tokens struct {
+	recent  [4]string
+	inArray bool
+}
+
+// admit records a token, which comes right after the byte before. It reports false where the parser
+// is laxer or stricter than bash.
+func (t *tokens) admit(token string, before byte) bool {
+	last, second := t.recent[0], t.recent[1]
+	isRedirection := func(op string) bool { return slices.Contains(operators, op) && strings.ContainsAny(op, "<>") }
+	switch {
+	case token == ";" && slices.Contains(openers, last),
+		t.inArray && token != ")" && token != "\n" && isMeta(token[0]),
+		token == "in" && second != "for" && second != "case",
+		last == ")" && second == "(" && token != "{" && token != "(" && token != "\n",
+		last == "\n" && second == ")" && t.recent[2] == "(" && token != "{",
+		isRedirection(second) && (syntax.IsKeyword(token) || token == "("),
+		token == "]]":
 		return false
 	}
+	t.inArray = token == "(" && before == '=' || t.inArray && token != ")"
+	copy(t.recent[1:], t.recent[:])
+	t.recent[0] = token
+	return true
+}
+
+func (l *lowering) isDoubtful(i int, token string) bool {
 	return slices.ContainsFunc(doubtful, func(text string) bool {
-		return strings.HasPrefix(l.src[i:], text) || text == "=(" && token == "(" && at(l.src, i-1) == '='
+		if isNameStart(text[0]) || text == "!" {
+			return token == text
+		}
+		return strings.HasPrefix(l.src[i:], text)
 	})
 }
 
@@ -98,10 +140,11 @@ func (l *lowering) tokenAt(i int) string {
 	return l.src[i:l.wordEnd(l.src, i)]
 }
 
-func (l *lowering) unexpected(token string, i int) *SyntaxError {
-	before := strings.TrimRight(l.src[:i], " \t")
-	afterParen := strings.HasSuffix(before, "(")
-	if !slices.Contains(operators, token) && !slices.Contains(reservedWords, token) && !afterParen {
+func (l *lowering) unexpected(token string, i int, seen tokens) *SyntaxError {
+	previous := seen.recent[1]
+	if previous == "for" || previous == "case" || strings.ContainsAny(token, "\\\n") && token != "\n" ||
+		strings.Trim(token, "0123456789") == "" && strings.IndexByte("<>", at(l.src, i+len(token))) >= 0 ||
+		strings.ContainsAny(token, "<>") && strings.Trim(previous, "0123456789") == "" {
 		return nil
 	}
 	if token == "\n" {
@@ -114,6 +157,5 @@ func (l *lowering) unexpected(token string, i int) *SyntaxError {
 	}
 }
 
-func (l *lowering) unexpectedEnd() *SyntaxError {
-	return &SyntaxError{Line: l.lineOf(len(l.src)-1) + 1, Message: "syntax error: unexpected end of file"}
-}
+// isFatal reports whether no more source could mend the reading.
+func (r reading) isFatal() bool { return r.err != nil && !r.err.Incomplete }

@@ -28,6 +28,12 @@ func FormatCommand(s *Stmt) (text string, err error) {
 			f.forHeader(c)
 		case *Case:
 			f.caseHeader(c)
+		case *Subshell:
+			if len(c.Body) > 1 {
+				decline("printing this command")
+			}
+			f.command(c)
+			f.redirects(s)
 		case *Simple:
 			f.command(c)
 			f.redirects(s)

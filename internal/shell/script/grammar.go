@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -51,7 +52,7 @@ func (f *feed) Read(p []byte) (int, error) {
 		switch {
 		case c == '\r', c >= utf8.RuneSelf:
 			p[i] = filler
-		case c == 'l' && strings.HasPrefix(f.src[offset:], "let ") && (offset == 0 || isMeta(f.src[offset-1])):
+		case c == 'l' && isWordAt(f.src, offset, "let"):
 			p[i] = 'L'
 		}
 	}
@@ -64,6 +65,11 @@ func (f *feed) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// isWordAt reports whether word stands alone at offset i.
+func isWordAt(src string, i int, word string) bool {
+	return strings.HasPrefix(src[i:], word) && (i == 0 || isMeta(src[i-1])) && (i+len(word) == len(src) || isMeta(src[i+len(word)]))
+}
+
 // A reading is the parser's view of some source: the statements before its first error.
 type reading struct {
 	stmts []*syntax.Stmt
@@ -71,12 +77,12 @@ type reading struct {
 	err   *syntax.ParseError
 }
 
-func (r *reading) errOffset() int { return int(r.err.Pos.Offset()) }
+func (r reading) errOffset() int { return int(r.err.Pos.Offset()) }
 
 func (s *scanner) readOnce(src string, masks []mask) reading {
 	r, in := reading{masks: masks}, &feed{src: src, masks: masks}
 	var failure error
-	for stmt, err := range syntax.NewParser().StmtsSeq(in) {
+	for stmt, err := range syntax.NewParser(syntax.KeepComments(true)).StmtsSeq(in) {
 		if failure = err; err == nil {
 			r.stmts = append(r.stmts, stmt)
 		}
@@ -100,22 +106,67 @@ func (s *scanner) readOnce(src string, masks []mask) reading {
 // read parses src. While the error lies in a construct that bash would not look into yet, it masks
 // that and tries again.
 func (s *scanner) read(src string, closing bool) reading {
-	r := s.readOnce(src, nil)
-	for len(r.masks) < maxRepairs && r.err != nil {
-		if closing && r.stoppedAtParen(src) {
-			break
+	r, probed := s.readOnce(src, nil), 0
+	for range maxRepairs {
+		done := r.err == nil || closing && r.stoppedAtParen(src)
+		if backslash := r.nextSuspect(src, probed); backslash >= 0 {
+			probe := s.readOnce(src, append(slices.Clip(r.masks), mask{backslash, backslash + 1, filler}))
+			if probed = backslash + 1; probe.inComment(backslash) {
+				r = probe
+			} else if !done {
+				break
+			}
+			continue
 		}
-		m, ok := s.repair(src, r)
-		if !ok {
-			break
+		if done {
+			return r
 		}
-		r = s.readOnce(src, append(r.masks, m))
+		masks := s.repair(src, r)
+		if masks == nil {
+			return r
+		}
+		r = s.readOnce(src, append(r.masks, masks...))
 	}
+	decline("a script this intricate")
 	return r
 }
 
+// nextSuspect returns the offset of the next backslash that may end a comment after a command, or
+// -1. The parser would join the following line to that command, which bash does not.
+func (r reading) nextSuspect(src string, from int) int {
+	if r.err != nil {
+		src = src[:min(r.errOffset(), len(src))]
+	}
+	for from < len(src) {
+		n := strings.Index(src[from:], "\\\n")
+		if n < 0 {
+			break
+		}
+		from += n
+		line := strings.TrimLeft(src[strings.LastIndexByte(src[:from], '\n')+1:from], " \t")
+		for i := range len(line) {
+			if line[i] == '#' && (i > 0 && isMeta(line[i-1]) || i == 0 && strings.HasSuffix(strings.TrimRight(src[:from-len(line)], " \t"), "\\\n")) {
+				return from
+			}
+		}
+		from++
+	}
+	return -1
+}
+
+func (r reading) inComment(i int) bool {
+	for _, stmt := range r.stmts {
+		for node := range syntax.Preorder(stmt) {
+			if c, ok := node.(*syntax.Comment); ok && offset(c.Hash) < i && i <= offset(c.Hash)+len(c.Text) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // stoppedAtParen reports whether the source is valid up to a parenthesis that nothing opened.
-func (r *reading) stoppedAtParen(src string) bool {
+func (r reading) stoppedAtParen(src string) bool {
 	if r.err == nil || at(src, r.errOffset()) != ')' {
 		return false
 	}
@@ -124,7 +175,7 @@ func (r *reading) stoppedAtParen(src string) bool {
 		strings.HasPrefix(text, "a command can only contain")
 }
 
-func (s *scanner) repair(src string, r reading) (mask, bool) {
+func (s *scanner) repair(src string, r reading) []mask {
 	offset := min(r.errOffset(), len(src)-1)
 candidates:
 	for i := offset; i >= max(0, offset-repairReach); i-- {
@@ -134,11 +185,11 @@ candidates:
 			}
 		}
 		var m mask
-		if s.attempt(func() { m = s.opaque(src, i) }) == nil && m.end > m.start && offset < m.end+m.trailer() {
-			return m, true
+		if s.attempt(func() { m = s.opaque(src, i, r.err.Text) }) == nil && m.end > m.start && (offset < m.end+m.trailer() || m.with == 'D') {
+			return []mask{m}
 		}
 	}
-	return mask{}, false
+	return nil
 }
 
 // trailer is how much closing punctuation may follow a mask and still be blamed for the error.
@@ -150,13 +201,18 @@ func (m mask) trailer() int {
 }
 
 // opaque returns the mask for the construct at i, if bash reads it without parsing its inside.
-func (s *scanner) opaque(src string, i int) mask {
+func (s *scanner) opaque(src string, i int, complaint string) mask {
 	rest := src[i:]
 	switch {
 	case at(src, i-1) == '\\':
 	case rest[0] == '`' && strings.Count(src[:i], "`")%2 == 0,
 		strings.HasPrefix(rest, "${"), strings.HasPrefix(rest, "$(("), strings.HasPrefix(rest, "$["):
 		return mask{i, s.skip(src, i), filler}
+	case strings.HasPrefix(rest, "=(") && !strings.HasPrefix(complaint, "a command can only contain"):
+		_, end := s.elements(src, i+2)
+		return mask{i + 1, end, filler}
+	case (complaint == "invalid var name" || strings.Contains(complaint, "names or assignments")) && IsDeclaration(rest[:NameLength(rest)]):
+		return mask{i, i + 1, 'D'} // as an ordinary command, it may have any arguments
 	case strings.HasPrefix(rest, "((") && at(src, i-1) != '$':
 		end := s.skipPair(src, i+2, '(', ')')
 		if at(src, end) == ')' && !strings.HasSuffix(strings.TrimRight(src[:i], " \t"), "for") {

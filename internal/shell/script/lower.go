@@ -12,7 +12,6 @@ func (l *lowering) stmts(list []*syntax.Stmt) []*Stmt {
 	out := make([]*Stmt, len(list))
 	for i, s := range list {
 		out[i] = l.stmt(s)
-		out[i].OnNewLine = i > 0 && !list[i-1].Semicolon.IsValid()
 	}
 	return out
 }
@@ -35,8 +34,11 @@ func (l *lowering) stmt(s *syntax.Stmt) *Stmt {
 			c.Line = out.Line
 		}
 		out.Line = c.Line
-	} else if len(s.Redirs) > 0 && offset(s.Redirs[0].Pos()) < offset(s.Cmd.Pos()) {
-		decline("a redirection before a compound command")
+		return out
+	}
+	switch s.Cmd.(type) {
+	case *syntax.Subshell, *syntax.ArithmCmd:
+		out.Line = l.lineOf(offset(s.Cmd.End()) - 1)
 	}
 	return out
 }
@@ -195,7 +197,7 @@ func (l *lowering) call(c *syntax.CallExpr) *Simple {
 		return l.placed(out)
 	}
 	name := out.Args[0].Raw
-	if n := NameLength(name); name == "in" || name == "]]" || strings.HasPrefix(name, "!(") ||
+	if n := NameLength(name); name == "in" || name == "]]" || name == "else" && len(out.Assigns) == 0 || strings.HasPrefix(name, "!(") ||
 		n > 0 && (at(name, n) == '[' || l.assignment(name, 0, true) != nil) {
 		decline("the command name %s", name)
 	}

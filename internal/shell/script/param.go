@@ -30,7 +30,9 @@ func (s *scanner) param(raw, within string, mode Mode) Part {
 		switch {
 		case body[0] == '#' && (named || len(body) == 2 && isSpecialParam(next)):
 			p.Length, body = true, body[1:]
-		case body[0] == '#' && (len(body) == 2 || next == '@'):
+		case body[0] == '#' && strings.IndexByte("@#?-", next) >= 0:
+			decline("the expansion %s", raw)
+		case body[0] == '#' && len(body) == 2:
 			return &Bad{Within: within}
 		case body[0] == '!' && (named || strings.IndexByte("#?@*", next) >= 0):
 			p.Indirect, body = true, body[1:]

@@ -64,6 +64,7 @@ func (l *lowering) script(script *Script) {
 			break
 		}
 		l.line.End, l.line.NeedsExtglob = min(l.reached+1, l.length()), l.sawExtglob
+		l.line.Last = l.lineOf(l.line.End - 1)
 		script.Lines, script.ErrOffset = append(script.Lines, l.line), l.line.End
 	}
 	if r.err != nil {
@@ -88,7 +89,7 @@ func (l *lowering) closeHereDocument(r reading) reading {
 	delimiter, _ := l.delimiter(l.src[start:l.wordEnd(l.src, start)])
 	closed := strings.TrimSuffix(l.src, "\n") + "\n" + delimiter + "\n"
 	again := l.read(closed, false)
-	if again.err != nil || strings.HasSuffix(l.src, "\\") {
+	if again.err != nil || strings.HasSuffix(l.src, "\\") || strings.HasSuffix(l.src[:lineEnd(l.src, start)], "\\") {
 		return r
 	}
 	l.src, l.closedAt = closed, len(l.src)

@@ -26,6 +26,8 @@ type Line struct {
 	Stmts []*Stmt
 	// Start and End are offsets in the source. End is where the next line starts.
 	Start, End int
+	// Last is the number of its last physical line.
+	Last int
 	// Commands are the line's simple commands in source order, for alias expansion.
 	Commands []*Simple
 	// NeedsExtglob says that the line parses only while that option is on.
@@ -40,9 +42,8 @@ type Stmt struct {
 	Cmd                 Command
 	Redirects           []*Redirect
 	Negated, Background bool
-	// OnNewLine says that a newline separates it from the statement before.
-	OnNewLine bool
-	Line      int
+	// Line is the one that bash gives the command, which for most kinds is not its first.
+	Line int
 }
 
 // A Command is a pointer to one of the types from Simple to Timed.

@@ -202,6 +202,8 @@ func (s *scanner) dollar(list *partList, raw string, i int, mode Mode) int {
 	switch {
 	case next == '\\' && at(raw, i+2) == '\n':
 		decline("a line continuation after $")
+	case mode == Arithmetic && (next == '\'' || next == '"'):
+		decline("$'…' or $\"…\" in arithmetic")
 	case next == '\'' && (mode.unquoted() || mode == quotedOperand):
 		end := s.skip(raw, i)
 		text := quote.DecodeANSI(raw[i+2 : end-1])

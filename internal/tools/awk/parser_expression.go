@@ -233,7 +233,7 @@ func (p *parser) field() expression {
 	if p.at("++", "--") {
 		return &field{index: p.postfix(), ambiguous: true}
 	}
-	if p.at("getline") {
+	if _, whole := asInt(p.peek().number); !whole || p.at("getline") {
 		p.fail()
 	}
 	ambiguous := p.at("$") || p.peek().text == "NF"

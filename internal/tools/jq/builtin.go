@@ -2,7 +2,6 @@ package jq
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/tools/libm"
@@ -97,11 +96,11 @@ func take(n float64, f filter) filter {
 }
 
 // withValues evaluates arguments that must have one output each, and makes a filter with them.
-func withValues(args []filter, build func(values array) filter) filter {
+func (m *machine) withValues(args []filter, build func(values array) filter) filter {
 	return computed(func(s *scope, in value, yield func(value) error) (err error) {
 		values := make(array, len(args))
 		for i, arg := range args {
-			if values[i], err = arg.only(s, in); err != nil {
+			if values[i], err = m.untried(arg).only(s, in); err != nil {
 				return err
 			}
 		}
@@ -109,8 +108,8 @@ func withValues(args []filter, build func(values array) filter) filter {
 	})
 }
 
-func withNumbers(args []filter, build func(numbers []float64) filter) filter {
-	return withValues(args, func(values array) filter {
+func (m *machine) withNumbers(args []filter, build func(numbers []float64) filter) filter {
+	return m.withValues(args, func(values array) filter {
 		numbers := make([]float64, len(values))
 		for i, v := range values {
 			var ok bool
@@ -124,13 +123,13 @@ func withNumbers(args []filter, build func(numbers []float64) filter) filter {
 func (m *machine) generator(key string, args []filter) filter {
 	switch key {
 	case "range/1":
-		return withNumbers(args, func(n []float64) filter { return m.count(0, n[0], 1) })
+		return m.withNumbers(args, func(n []float64) filter { return m.count(0, n[0], 1) })
 	case "range/2":
-		return withNumbers(args, func(n []float64) filter { return m.count(n[0], n[1], 1) })
+		return m.withNumbers(args, func(n []float64) filter { return m.count(n[0], n[1], 1) })
 	case "range/3":
-		return withNumbers(args, func(n []float64) filter { return m.count(n[0], n[1], n[2]) })
+		return m.withNumbers(args, func(n []float64) filter { return m.count(n[0], n[1], n[2]) })
 	case "limit/2":
-		return withNumbers(args[:1], func(n []float64) filter {
+		return m.withNumbers(args[:1], func(n []float64) filter {
 			if n[0] < 0 {
 				return args[1]
 			}
@@ -141,9 +140,9 @@ func (m *machine) generator(key string, args []filter) filter {
 	case "isempty/1":
 		return pipe(collect(take(1, args[0])), test(func(v value) bool { return len(v.(array)) == 0 }))
 	case "while/2", "until/2":
-		return m.loop(args[0], args[1], key == "while/2")
+		return m.loop(m.untried(args[0]), m.untried(args[1]), key == "while/2")
 	case "pow/2":
-		return withNumbers(args, func(n []float64) filter { return constant(sure(libm.Pow(n[0], n[1]))) })
+		return m.withNumbers(args, func(n []float64) filter { return constant(sure(libm.Pow(n[0], n[1]))) })
 	}
 	return nil
 }
@@ -199,7 +198,7 @@ func (m *machine) pathFunction(key string, args []filter) filter {
 	case "map_values/1":
 		return modify(m.iterate(false), args[0])
 	case "setpath/2":
-		return withValues(args, func(values array) filter {
+		return m.withValues(args, func(values array) filter {
 			return function(func(_ *scope, in value) (value, error) {
 				if path, ok := values[0].(array); ok {
 					return setPath(in, path, values[1], 0)
@@ -209,116 +208,6 @@ func (m *machine) pathFunction(key string, args []filter) filter {
 		})
 	}
 	return nil
-}
-
-func (m *machine) aggregate(key string, args []filter) filter {
-	each := m.iterate(false)
-	switch key {
-	case "map/1":
-		return collect(pipe(each, args[0]))
-	case "with_entries/1":
-		return pipe(pipe(m.builtin("to_entries/0", nil), m.builtin("map/1", args)), m.builtin("from_entries/0", nil))
-	case "any/0", "all/0":
-		return quantifier(each, identity, key == "any/0")
-	case "any/1", "all/1":
-		return quantifier(each, args[0], key == "any/1")
-	case "any/2", "all/2":
-		return quantifier(args[0], args[1], key == "any/2")
-	case "IN/1":
-		return withValues([]filter{collect(args[0])}, func(values array) filter {
-			return test(func(in value) bool { return len(occurrences(values[0].(array), array{in})) > 0 })
-		})
-	case "walk/1":
-		return m.walk(args[0])
-	}
-	name, keyed := strings.CutSuffix(key, "_by/1")
-	if arrange := arrangements[strings.TrimSuffix(name, "/0")]; arrange != nil && key != "group/0" {
-		if !keyed {
-			return arranged(identity, arrange)
-		}
-		return arranged(args[0], arrange)
-	}
-	return nil
-}
-
-// quantifier is any or all. Like jq, it stops only when the source has yielded once more.
-func quantifier(source, condition filter, sought bool) filter {
-	return function(func(s *scope, in value) (value, error) {
-		found := false
-		err := breakable(func(stop error) error {
-			return source.each(s, in, func(v value) error {
-				if found {
-					return stop
-				}
-				verdict, err := condition.only(s, v)
-				found = err == nil && isTrue(verdict) == sought
-				return err
-			})
-		})
-		return found == sought, err
-	})
-}
-
-func (m *machine) walk(f filter) filter {
-	var visit filter
-	visit = m.nested(pipe(function(func(s *scope, in value) (_ value, err error) {
-		switch in := in.(type) {
-		case array:
-			return pipe(m.iterate(false), visit).all(s, in)
-		case *object:
-			result := in.clone()
-			for i := 0; i < len(in.values) && err == nil; i++ {
-				result.values[i], err = visit.only(s, in.values[i])
-			}
-			return result, err
-		}
-		return in, nil
-	}), f))
-	return visit
-}
-
-// arrangements make a result from an array's elements, sorted by their keys and grouped by equal ones.
-var arrangements = map[string]func(groups []array) value{
-	"sort":  func(groups []array) value { return append(array{}, slices.Concat(groups...)...) },
-	"group": func(groups []array) value { return arrayOf(groups) },
-	"unique": func(groups []array) value {
-		firsts := array{}
-		for _, group := range groups {
-			firsts = append(firsts, group[0])
-		}
-		return firsts
-	},
-	"min": func(groups []array) value { return append(groups, array{nil})[0][0] },
-	"max": func(groups []array) value {
-		all := append(array{nil}, slices.Concat(groups...)...)
-		return all[len(all)-1]
-	},
-}
-
-func arranged(key filter, arrange func([]array) value) filter {
-	type keyed struct{ key, element value }
-	return function(func(s *scope, in value) (value, error) {
-		list, isArray := in.(array)
-		if !isArray {
-			return nil, errUnworded
-		}
-		pairs := make([]keyed, len(list))
-		for i, element := range list {
-			keys, err := key.all(s, element)
-			if pairs[i] = (keyed{keys, element}); err != nil {
-				return nil, err
-			}
-		}
-		slices.SortStableFunc(pairs, func(a, b keyed) int { return compare(a.key, b.key) })
-		var groups []array
-		for i, pair := range pairs {
-			if i == 0 || compare(pairs[i-1].key, pair.key) != 0 {
-				groups = append(groups, nil)
-			}
-			groups[len(groups)-1] = append(groups[len(groups)-1], pair.element)
-		}
-		return arrange(groups), nil
-	})
 }
 
 func (m *machine) effect(key string, args []filter) filter {

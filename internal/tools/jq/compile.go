@@ -139,7 +139,7 @@ func (c compiler) variable(key string) filter {
 type binder func(s *scope, v value) (*scope, error)
 
 func (c compiler) patterns(alternatives []*gojq.Pattern) (compiler, binder) {
-	needs16(len(alternatives) == 1, "?//")
+	needs16(len(alternatives) == 1, "alternative patterns")
 	// Each variable is bound to the value at a path.
 	var paths []array
 	seen := map[string]bool{}
@@ -211,7 +211,7 @@ func (c compiler) binding(q *gojq.Query) filter {
 // fold is reduce, or with an extract foreach. An update without outputs leaves null.
 func (c compiler) fold(f *gojq.Foreach, extracts bool) filter {
 	inner, each := c.bindings(f.Query, f.Patterns)
-	start, update, extract := c.query(f.Start), inner.query(f.Update), filter(identity)
+	start, update, extract := c.untried(c.query(f.Start)), inner.query(f.Update), filter(identity)
 	if f.Extract != nil {
 		extract = inner.query(f.Extract)
 	}

@@ -122,16 +122,33 @@ func (f filter) paths(s *scope, in value, yield func(array) error) error {
 	})
 }
 
-// try runs handler on a failure. As in jq 1.6, that includes a failure in what follows the body.
-func try(body filter, handler func(*scope, *failure, func(item) error) error) filter {
+// try runs handler on a failure of the body. In jq 1.6 a try also catches what goes wrong after
+// it has yielded, even a break, and may leave reductions around it half done. That declines.
+func (m *machine) try(body filter, handler func(*scope, *failure, func(item) error) error) filter {
 	return func(s *scope, in item, yield func(item) error) error {
-		err := body(s, in, yield)
+		m.tries++
+		err := body(s, in, func(out item) error {
+			needs16(yield(out) == nil, "an error or a break that follows a try")
+			return nil
+		})
+		m.tries--
 		if f, failed := errors.AsType[*failure](err); failed {
 			return handler(s, f, yield)
-		} else if err != nil {
-			decline("with a break through try") // jq 1.6 takes the break for an error.
 		}
+		needs16(err == nil, "a break out of a try")
 		return nil
+	}
+}
+
+// untried guards an argument whose output is set aside before it is used. In jq, a try within it
+// would still be in force by then.
+func (m *machine) untried(f filter) filter {
+	return func(s *scope, in item, yield func(item) error) error {
+		before := m.tries
+		return f(s, in, func(out item) error {
+			needs16(m.tries == before, "a try in this argument")
+			return yield(out)
+		})
 	}
 }
 

@@ -31,8 +31,9 @@ type machine struct {
 	// exhausted says that a program has read past the last input, after which jq loses its place.
 	exhausted bool
 
-	depth   int
-	regexes map[string]*regex.Regexp
+	// These count the filters, and the bodies of try, that are running.
+	depth, tries int
+	regexes      map[string]*regex.Regexp
 }
 
 // The exit statuses.

@@ -81,6 +81,9 @@ func TestCommandLine(t *testing.T) {
 		jq -n '1 + 2 as $x | $x'
 		jq -n '1 as $end | 2'
 		jq -n abs
+		jq -n 'try (1)? catch 2'
+		jq -n '(try 1 catch 2) | error'
+		jq -n 'range((1)?) | error'
 		jq -n env
 		jq -n '1 / 0'
 		jq -n '"a" | tonumber'

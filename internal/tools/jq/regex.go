@@ -97,12 +97,12 @@ func (m *machine) regexFunction(key string, args []filter) filter {
 	var replacement filter
 	switch key {
 	case "sub/2", "sub/3", "gsub/2", "gsub/3":
-		replacement, args = args[1], append([]filter{args[0]}, args[2:]...)
+		replacement, args = m.untried(args[1]), append([]filter{args[0]}, args[2:]...)
 	case "test/1", "test/2", "match/1", "match/2", "capture/1", "capture/2", "scan/1", "split/2", "splits/1", "splits/2":
 	default:
 		return nil
 	}
-	return withValues(args, func(values array) filter {
+	return m.withValues(args, func(values array) filter {
 		return computed(func(s *scope, in value, yield func(value) error) error {
 			text, ok := in.(string)
 			if !ok {
@@ -214,26 +214,30 @@ func (s *search) captures(spans []int) *object {
 }
 
 // replace searches what follows each match afresh, as jq does, so that ^ matches there again.
+// It then evaluates the replacements from the last to the first.
 func (s *search) replace(replacement func(captures value) (value, error)) (string, error) {
-	var out strings.Builder
+	var pieces []string
+	var captures array
 	for text := []byte(s.text); ; {
 		spans := s.re.Submatch(text, 0)
 		if spans == nil {
 			break
 		}
 		s.checkMatch(spans)
-		start, end := spans[0], spans[1]
-		v, err := replacement(s.captures(spans))
-		if err != nil {
-			return "", err
-		}
-		if v, err = add(s.text[:start], v); err != nil {
-			return "", errUnworded
-		}
-		out.WriteString(toText(v))
-		if s.text, text = s.text[end:], text[end:]; !s.global || s.text == "" {
+		pieces, captures = append(pieces, s.text[:spans[0]]), append(captures, s.captures(spans))
+		if s.text, text = s.text[spans[1]:], text[spans[1]:]; !s.global || s.text == "" {
 			break
 		}
 	}
-	return out.String() + s.text, nil
+	for i := len(pieces) - 1; i >= 0; i-- {
+		v, err := replacement(captures[i])
+		if err != nil {
+			return "", err
+		}
+		if v, err = add(pieces[i], v); err != nil {
+			return "", errUnworded
+		}
+		pieces[i] = toText(v)
+	}
+	return strings.Join(pieces, "") + s.text, nil
 }

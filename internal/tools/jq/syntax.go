@@ -22,6 +22,7 @@ func parse(source string) *gojq.Query {
 	const maxSource = 64 << 10
 	needs16(len(source) <= maxSource, "a program this long")
 	needs16(!strings.ContainsAny(source, "\r\x00") && !strings.Contains(source, "\\\n"), "odd line ends")
+	needs16(!strings.Contains(source, "?//"), "?//")
 	needs16(!hasDotBeforeBracket(source), "a dot before a bracket")
 	if strings.Trim(source, " \t\n") == "" {
 		source = "."
@@ -53,12 +54,10 @@ func hasDotBeforeBracket(source string) bool {
 
 // isTerm reports whether 1.6 takes a query for a term, which alone may be indexed or bound.
 func isTerm(q *gojq.Query) bool {
-	if q.Term == nil || len(q.FuncDefs) > 0 || isCompound(q.Term) {
-		return false
-	}
-	suffixes := q.Term.SuffixList
-	return len(suffixes) == 0 || !isTry(q.Term, len(suffixes)-1)
+	return q.Term != nil && len(q.FuncDefs) == 0 && !isCompound(q.Term) && !endsInTry(q.Term)
 }
+
+func endsInTry(t *gojq.Term) bool { return len(t.SuffixList) > 0 && isTry(t, len(t.SuffixList)-1) }
 
 func isCompound(t *gojq.Term) bool {
 	return slices.Contains([]gojq.TermType{

@@ -25,7 +25,7 @@ func (c compiler) term(t *gojq.Term) filter {
 		needs16(indexable || suffix.Optional, "an index after an expression")
 		switch {
 		case isTry(t, i):
-			f, indexable = try(f, ignore), false
+			f, indexable = c.try(f, ignore), false
 		case suffix.Iter:
 			f = pipe(f, c.iterate(optional(i+1)))
 		case !suffix.Optional:
@@ -89,7 +89,7 @@ func (c compiler) primary(t *gojq.Term) filter {
 	case gojq.TermTypeIf:
 		return c.conditional(append([]*gojq.IfElif{{Cond: t.If.Cond, Then: t.If.Then}}, t.If.Elif...), t.If.Else)
 	case gojq.TermTypeTry:
-		return c.try(t.Try)
+		return c.tryCatch(t.Try)
 	case gojq.TermTypeReduce:
 		r := t.Reduce
 		return c.fold(&gojq.Foreach{Query: r.Query, Patterns: r.Patterns, Start: r.Start, Update: r.Update}, false)
@@ -244,16 +244,17 @@ func choice(condition, then, otherwise filter) filter {
 	}
 }
 
-func (c compiler) try(t *gojq.Try) filter {
+func (c compiler) tryCatch(t *gojq.Try) filter {
 	needs16(t.Body.Term != nil && (t.Catch == nil || t.Catch.Term != nil), "an expression after try")
 	needs16(!isNegation(t.Body) && (t.Catch == nil || !isNegation(t.Catch)), "a minus after try")
 	if t.Catch == nil {
-		return try(c.query(t.Body), ignore)
+		return c.try(c.query(t.Body), ignore)
 	}
+	needs16(!endsInTry(t.Body.Term) && !endsInTry(t.Catch.Term), "a ? after try")
 	handler, term := c.query(t.Catch), t.Catch.Term
 	isLiteral := len(term.SuffixList) == 0 && (term.Type == gojq.TermTypeString && len(term.Str.Queries) == 0 ||
 		slices.Contains([]gojq.TermType{gojq.TermTypeNull, gojq.TermTypeTrue, gojq.TermTypeFalse, gojq.TermTypeNumber}, term.Type))
-	return try(c.query(t.Body), func(s *scope, f *failure, yield func(item) error) error {
+	return c.try(c.query(t.Body), func(s *scope, f *failure, yield func(item) error) error {
 		if isLiteral {
 			return handler(s, item{}, yield)
 		}

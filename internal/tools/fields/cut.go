@@ -62,6 +62,7 @@ func Cut(t *textutil.Tool) {
 	}
 	t.EachInput(operands, func(in *textutil.Input) {
 		for line := in.Line(*c.eol); line != nil; line = in.Line(*c.eol) {
+			t.Need(*c.eol != 0 || !c.byFields || !bytes.HasSuffix(line, c.delimiter), "-z on input that ends in a delimiter")
 			cutLine(textutil.Chomp(line, *c.eol))
 		}
 	})

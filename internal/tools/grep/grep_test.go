@@ -100,9 +100,9 @@ func TestGeneratedOptions(t *testing.T) {
 
 func TestGeneratedPatterns(t *testing.T) {
 	h := texttest.New(t, tools, nil)
-	const text = "a a b b A ␣ é É _ - 1 * { } ( ) ^ $ | + ] \\ ,"
+	const text = "a a b b A ␣ é É _ - 1 * { } ( ) ^ $ | + ] \\ , \xe9"
 	run := func(r texttest.Rand, syntax, pattern string) tooltest.Case {
-		return texttest.Command(r.Lines(40, 7, text), "grep", r.Some(2, "-o -o -i -w -x"), []string{syntax, "-nbe", pattern})
+		return texttest.Command(r.Lines(40, 7, text), "grep", r.Some(2, "-o -o -o -i -i -w -x -z"), []string{syntax, "-anbe", pattern})
 	}
 	texttest.Generate(t, h, 150, 25, func(r texttest.Rand) tooltest.Case {
 		const pieces = `a b a . * + ? { } {1} {,2} 1 , ( ) | ^ $ [ ] [^ - [:alpha:] [.-.] \( \) \| \{ \} \{1\} \+ \? \1 \ \< \b \w é`

@@ -161,7 +161,7 @@ func (f *file) locate(h *hunk, fuzz int) int {
 
 func (f *file) matches(lines []hunkLine, where, skipHead, skipTail int) bool {
 	for i := skipHead; i < len(lines)-skipTail; i++ {
-		f.Tick()
+		f.Check()
 		at := where - 1 + i
 		if at < 0 || at >= len(f.old) || f.old[at] != lines[i].text && (!f.looseSpace || loosen(f.old[at]) != loosen(lines[i].text)) {
 			return false

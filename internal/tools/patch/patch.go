@@ -15,6 +15,8 @@ import (
 const (
 	exitTrouble  = 2
 	bytesPerLine = 128
+	// maxPatch keeps the parser, which cannot be interrupted, within a second.
+	maxPatch = 8 << 20
 	// baseName is the strip count without -p: it keeps only the last part of a name.
 	baseName = -1
 )
@@ -43,6 +45,9 @@ func Main(t *textutil.Tool) {
 	}
 	defer in.Close()
 	text := in.All()
+	if len(text) > maxPatch {
+		t.TooLarge()
+	}
 	t.Need(len(text) == 0 || text[len(text)-1] == '\n', "on input that ends in the middle of a line")
 	p.lines, _ = p.split(text)
 	for first := true; ; first = false {

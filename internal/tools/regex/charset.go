@@ -6,6 +6,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxMembers bounds the cost of testing one character.
+const maxMembers = 512
+
 type ranges [][2]rune
 
 func (rs ranges) has(r rune) bool {
@@ -61,6 +64,9 @@ func (s *charset) add(lo, hi rune) { s.ranges = append(s.ranges, [2]rune{lo, hi}
 
 // seal fills the table for ASCII, once the set is complete.
 func (s *charset) seal() *charset {
+	if len(s.ranges)+len(s.classes) > maxMembers {
+		panic(tooLarge())
+	}
 	for r := range s.ascii {
 		s.ascii[r] = s.lists(rune(r))
 	}

@@ -88,7 +88,7 @@ func (n *needle) index(text []byte, limit int) int {
 			return at
 		}
 		// Where the byte is not rare after all, the library's search is faster.
-		if misses++; misses > 16+at/16 && !n.folded {
+		if misses += 1 + len(n.text)/64; misses > 16+at/16 && !n.folded {
 			if i := bytes.Index(text[at:limit+len(n.text)-1], n.text); i >= 0 {
 				return at + i
 			}

@@ -245,6 +245,7 @@ func (p *perlParser) escape() *node {
 	p.need(!p.done())
 	switch {
 	case p.take("b"):
+		p.re.wordEdges = true
 		return assertNode(atWordEdge)
 	case p.take("B"):
 		p.need(!p.rust)

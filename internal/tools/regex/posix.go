@@ -35,7 +35,7 @@ type posixParser struct {
 	groups              int
 	// closed holds the groups to which a back-reference may refer here.
 	closed map[int]*node
-	refs   []*node
+	refs   map[*node]bool
 	// GNU grep has two matchers. They disagree on operators that lack an operand, and the
 	// second decides for patterns that need the locale.
 	lacksOperand, needsLocale bool
@@ -45,7 +45,7 @@ type posixParser struct {
 func parsePOSIX(s scanner) *node {
 	syntax := s.re.opts.Syntax
 	p := &posixParser{
-		scanner: s, spelling: basicSpelling, syntax: syntax, closed: map[int]*node{},
+		scanner: s, spelling: basicSpelling, syntax: syntax, closed: map[int]*node{}, refs: map[*node]bool{},
 		extended: syntax == Extended || syntax == GrepExtended || syntax == SedExtended || syntax == Awk,
 		grep:     syntax == GrepBasic || syntax == GrepExtended,
 		sed:      syntax == SedBasic || syntax == SedExtended,
@@ -59,7 +59,7 @@ func parsePOSIX(s scanner) *node {
 	if p.bareClass && (p.grep || p.sed) && !p.lacksOperand {
 		panic(ErrBareClass)
 	}
-	if p.lacksOperand && (p.bareClass || p.needsLocale || p.refs != nil || p.re.opts.Words || p.re.opts.Whole || p.re.opts.IgnoreCase) {
+	if p.lacksOperand && (p.bareClass || p.needsLocale || len(p.refs) > 0 || p.re.opts.Words || p.re.opts.Whole || p.re.opts.IgnoreCase) {
 		panic(unsupported("an operator that lacks its operand"))
 	}
 	p.re.vagueSpans = p.re.vagueSpans || p.lacksOperand
@@ -333,7 +333,7 @@ func (p *posixParser) escape() *node {
 		if group == nil {
 			p.fail(errBackref)
 		}
-		p.refs = append(p.refs, group)
+		p.refs[group] = true
 		p.re.backtracks = true
 		return &node{kind: nodeBackref, n: group.n, fold: p.fold}
 	}

@@ -16,7 +16,7 @@ func (p *posixParser) markQuirks(tree *node) {
 	if !p.re.opts.Multiline && (hasInnerAnchor(tree, atTextStart, true) || hasInnerAnchor(tree, atTextEnd, true)) {
 		p.re.innerAnchor = true
 	}
-	for _, group := range p.refs {
+	for group := range p.refs {
 		optional := func(n *node) bool {
 			return n.kind == nodeRepeat && n.contains(func(sub *node) bool { return sub == group })
 		}
@@ -47,6 +47,14 @@ func (re *Regexp) placeGroups(text []byte, start, end int) {
 		panic(unsupported("groups before several anchors"))
 	}
 	re.tracker.run(re, text, start, end, endExactly)
+}
+
+// checkResumption declines where it matters that ripgrep 13, when it resumes a search, partly
+// forgets the character before.
+func (re *Regexp) checkResumption(text []byte, from int) {
+	if max(re.longest(text, from)-from, -1) != re.longest(text[from:], 0) {
+		panic(unsupported("a word boundary just after a match"))
+	}
 }
 
 // endAssertions returns the assertions from which the end can be reached without taking text.

@@ -221,17 +221,17 @@ func (re *Regexp) mayMatch(text []byte, from int) bool {
 }
 
 func (re *Regexp) find(text []byte, from int) (start, end int, ok bool) {
+	if re.wordEdges && re.opts.Syntax == Rust && from > 0 {
+		re.checkResumption(text, from)
+	}
 	if !re.mayMatch(text, from) {
 		return 0, 0, false
 	}
 	if re.vagueSpans {
 		panic(unsupported("an operator that lacks its operand"))
 	}
-	if re.extender == nil {
-		re.extender = newDFA(re, true, noEOL)
-	}
 	for start = from; ; start += re.Width(text[start:]) {
-		if end = re.extender.longest(text, start); end >= 0 {
+		if end = re.longest(text, start); end >= 0 {
 			if !re.backtracks && !re.prefersFirst() {
 				return start, end, true
 			}
@@ -247,6 +247,13 @@ func (re *Regexp) find(text []byte, from int) (start, end int, ok bool) {
 			return 0, 0, false
 		}
 	}
+}
+
+func (re *Regexp) longest(text []byte, start int) int {
+	if re.extender == nil {
+		re.extender = newDFA(re, true, noEOL)
+	}
+	return re.extender.longest(text, start)
 }
 
 // spend accounts for work, in units of about a nanosecond, and polls every millisecond or so.

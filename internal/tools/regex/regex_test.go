@@ -70,6 +70,21 @@ func TestExtendedIsBashs(t *testing.T) {
 	}
 }
 
+func TestAwkIsMawks(t *testing.T) {
+	const subject = "é a{2} aa\tb\\]/."
+	for _, pattern := range []string{`.`, `a{2}`, `[\t\]]+.`, `\141+\x09`, `(a|aa)[^ -~]`, `\/\.$`, `[[:alpha:]]+`, `\w|\\`} {
+		re, err := Compile(pattern, Options{Syntax: Awk})
+		if err != nil {
+			t.Fatalf("%q: %v", pattern, err)
+		}
+		start, end, _ := re.Find([]byte(subject), 0)
+		want := output(t, subject, "mawk", "match($0, /"+pattern+"/) { printf \"%s\", substr($0, RSTART, RLENGTH) }")
+		if got := subject[start:end]; got != want {
+			t.Errorf("%q: got %q, want %q", pattern, got, want)
+		}
+	}
+}
+
 func TestHostilePatternsDecline(t *testing.T) {
 	for _, pattern := range []string{
 		strings.Repeat("(", 100000), "a" + strings.Repeat("*", 100000), "((a{999}){999}){999}", "(((){9999}){9999}){9999}",

@@ -52,7 +52,7 @@ type traits struct {
 	// These mark patterns for which glibc's answer, or part of it, follows no rule that we know.
 	vagueGroups, vagueSpans, innerAnchor bool
 
-	nullable, anyLiteral, upperLiteral bool
+	nullable, wordEdges, anyLiteral, upperLiteral bool
 }
 
 // branch makes a node over others. Every walk of the tree recurses, so its height is bounded here.

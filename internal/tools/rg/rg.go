@@ -27,8 +27,8 @@ type rg struct {
 
 	searched, matched, troubled bool
 	// printed says that a file has had lines printed, so that the next needs a separator.
-	printed bool
-	scratch []byte
+	printed          bool
+	scratch, decoded []byte
 }
 
 // Main is rg.

@@ -21,9 +21,10 @@ func repository(t *testing.T) *tooltest.Harness {
 		".git/info/exclude": "secret\n", ".gitignore": "# notes\n*.log\n!keep.log\n/build/\nsrc/gen\n**/cache/**\n*.{tmp,bak} \r\n!.env\n",
 		".ignore": "!b.log\nskip*\n", "src/.gitignore": "!c.log\n/local\n", "src/.rgignore": "!skip.go\n",
 		"nested/.git/HEAD": "", "src/bin": "foo bar\nx\x00foo\n", "src/bom.txt": "\ufefffoo\n",
+		"src/wide.txt": "\xff\xfef\x00o\x00o\x00\x3d\xd8\x00\xde\n\x00", "module/.git": "gitdir: ../.git/modules/module\n",
 	}
 	for name := range strings.FieldsSeq(`a.go A.PY a.log b.log keep.log secret .env .hidden/h.go x.tmp skip.txt build/o.go
-		src/m.go src/t.tsx src/c.log src/d.log src/local src/skip.go src/gen/g.go src/build/p.go src/deep/local src/cache/x/y nested/n.log`) {
+		src/m.go src/t.tsx src/c.log src/d.log src/local src/skip.go src/gen/g.go src/build/p.go src/deep/local src/cache/x/y nested/n.log module/m.log`) {
 		files[name] = "foo\n"
 	}
 	return tooltest.New(t, texttest.WithShell(t, tools), tooltest.Fixture{Files: files, Setup: "ln -s a.go link"})

@@ -2,8 +2,11 @@ package rg
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/berth/berth/internal/tools/linesearch"
 	"github.com/berth/berth/internal/tools/textutil"
@@ -38,13 +41,10 @@ func (r *rg) search(in *textutil.Input, name string, named bool) {
 	}
 	for offset, block := 0, in.Lines('\n'); block != nil; block = in.Lines('\n') {
 		if offset == 0 {
-			if bytes.HasPrefix(block, []byte("\xff\xfe")) || bytes.HasPrefix(block, []byte("\xfe\xff")) {
-				r.Decline("on UTF-16")
-			}
-			block = bytes.TrimPrefix(block, []byte("\ufeff"))
+			block = r.decode(block, in)
 		}
 		if nul := bytes.IndexByte(block, 0); nul >= 0 && !r.text {
-			f.binary(in, block, offset, nul, named)
+			f.endAtNUL(in, block, offset, nul, named)
 			return
 		}
 		if offset += len(block); !f.Feed(block) {
@@ -54,9 +54,33 @@ func (r *rg) search(in *textutil.Input, name string, named bool) {
 	f.summarize()
 }
 
-// binary deals with the block that holds a file's first NUL. What ripgrep does with matches
+// decode takes the byte order mark off a file's first block. For UTF-16, it returns the whole file in UTF-8.
+func (r *rg) decode(block []byte, in *textutil.Input) []byte {
+	var order binary.ByteOrder = binary.LittleEndian
+	if bytes.HasPrefix(block, []byte("\xfe\xff")) {
+		order = binary.BigEndian
+	} else if !bytes.HasPrefix(block, []byte("\xff\xfe")) {
+		return bytes.TrimPrefix(block, []byte("\ufeff"))
+	}
+	raw := r.Append(r.Append(nil, block[2:]...), in.All()...)
+	defer r.Free(raw)
+	r.Need(len(raw)%2 == 0 && (len(raw) == 0 || order.Uint16(raw) != 0xfeff), "on odd UTF-16")
+	r.decoded = r.Grow(r.decoded[:0], 3*len(raw)/2)
+	for rest := raw; len(rest) > 0; rest = rest[2:] {
+		char := rune(order.Uint16(rest))
+		if utf16.IsSurrogate(char) && len(rest) >= 4 {
+			if pair := utf16.DecodeRune(char, rune(order.Uint16(rest[2:]))); pair != utf8.RuneError {
+				char, rest = pair, rest[2:]
+			}
+		}
+		r.decoded = utf8.AppendRune(r.decoded, char)
+	}
+	return r.decoded
+}
+
+// endAtNUL deals with the block that holds a file's first NUL. What ripgrep does with matches
 // before that depends on its buffers, so they decline.
-func (f *file) binary(in *textutil.Input, block []byte, offset, nul int, named bool) {
+func (f *file) endAtNUL(in *textutil.Input, block []byte, offset, nul int, named bool) {
 	f.Emit, f.Before, f.After, f.Limit = nil, 0, 0, 1
 	text := bytes.LastIndexByte(block[:nul], '\n') + 1
 	f.Feed(block[:text])

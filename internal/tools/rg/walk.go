@@ -55,7 +55,11 @@ func (r *rg) readLevel(prefix string, mayExist func(name string) bool) level {
 	if mayExist(".git") && !r.noGit {
 		info, err := r.FS.Stat(prefix + ".git")
 		l.hasGit = err == nil
-		r.Need(err != nil || info.IsDir(), "in a linked work tree")
+		if l.hasGit && !info.IsDir() {
+			// A submodule's .git is a file too, but only a work tree's leads to an exclude file.
+			link, err := r.FS.ReadFile(prefix + ".git")
+			r.Need(err == nil && bytes.Contains(link, []byte("/modules/")) && !bytes.Contains(link, []byte("/worktrees/")), "in a linked work tree")
+		}
 	}
 	for i, name := range ignoreFiles {
 		if first, _, _ := strings.Cut(name, "/"); !mayExist(first) || r.noGit && i >= firstGitFile {

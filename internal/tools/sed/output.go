@@ -28,6 +28,7 @@ func (s *sed) openSink(name string) {
 	if s.sinks[name] != nil {
 		return
 	}
+	s.Charge(textutil.WriteSize)
 	file, err := s.FS.Create(name)
 	if err != nil {
 		s.fatalf(exitFault, "couldn't open file %s: %v", name, err)

@@ -33,6 +33,7 @@ func TestCommonUses(t *testing.T) {
 		sed -e '1a\' -e 'text\' -e 'more' -e p cut
 		sed '$a\' cut
 		sed '0r cut' ten
+		sed -e 's/o+/0/' -E -e 's/e+/3/' poem
 		sed -f script ten
 		sed -f broken ten
 		sed -f missing ten
@@ -92,14 +93,16 @@ func TestGeneratedMistakes(t *testing.T) {
 }
 
 func TestGeneratedGroups(t *testing.T) {
-	texttest.Generate(t, texttest.New(t, tools, nil), 150, 35, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 150, 45, func(r texttest.Rand) tooltest.Case {
 		pattern := r.Pattern(2, `a b a b ab . [ab] [^a] \w ␣ ^ $ \b \< \> (a|ab) (a|) (b*) \1`, "* + ? {2} {1,2} {,2}")
 		replacement := "<&"
 		for group := range min(strings.Count(pattern, "("), 9) {
 			replacement += "," + r.Pick(`∅ ∅ ∅ ∅ \u \U \E`) + `\` + string(rune('1'+group))
 		}
 		script := r.Pick("∅ ∅ ∅ N;") + "s/" + pattern + "/" + replacement + ">/" + r.Pick("∅ g g 2 I Mg")
-		return texttest.Command(r.Lines(40, 7, "a a b b ␣ A"), "sed", []string{"-E", script})
+		c := texttest.Command(r.Lines(40, 7, r.Pick("a␣b␣A a␣b␣A a␣b␣é␣\xe9")+" a b ␣"), "sed", []string{"-E", script})
+		c.Env = r.Some(1, "LC_ALL=C LC_ALL=C.UTF-8")
+		return c
 	})
 }
 

@@ -116,6 +116,7 @@ func (s *sorter) compare(a, b record) int {
 	for i := range s.keys {
 		k, keyA, keyB := &s.keys[i], s.firstKey(a), s.firstKey(b)
 		if i > 0 {
+			s.Tick()
 			fromA, toA := s.bounds(k, lineA)
 			fromB, toB := s.bounds(k, lineB)
 			keyA, keyB = lineA[fromA:toA], lineB[fromB:toB]

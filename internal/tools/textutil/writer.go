@@ -9,7 +9,8 @@ import (
 const (
 	// stdioBlock is the size in which C programs write to pipes and files.
 	stdioBlock = 4096
-	writeSize  = 8 * stdioBlock
+	// WriteSize is the most that a Writer holds. A utility that has many charges it for each.
+	WriteSize = 8 * stdioBlock
 )
 
 // A Writer buffers output. Its methods cannot fail: a broken pipe or a full budget ends the utility.
@@ -37,7 +38,7 @@ func (t *Tool) Redirect(name string) (done func(), err error) {
 
 // Put writes bytes.
 func (w *Writer) Put(b []byte) {
-	if len(w.buf)+len(b) > writeSize {
+	if len(w.buf)+len(b) > WriteSize {
 		// Whole blocks go out, so that a message on the same descriptor lands where it would in C.
 		fill := -len(w.buf) & (stdioBlock - 1)
 		w.buf, b = append(w.buf, b[:fill]...), b[fill:]
@@ -51,7 +52,7 @@ func (w *Writer) Put(b []byte) {
 
 // Text writes a string.
 func (w *Writer) Text(s string) {
-	if len(w.buf)+len(s) > writeSize {
+	if len(w.buf)+len(s) > WriteSize {
 		w.Put([]byte(s))
 		return
 	}
@@ -60,7 +61,7 @@ func (w *Writer) Text(s string) {
 
 // Byte writes one byte.
 func (w *Writer) Byte(b byte) {
-	if len(w.buf) >= writeSize {
+	if len(w.buf) >= WriteSize {
 		w.Flush()
 	}
 	w.buf = append(w.buf, b)
@@ -83,7 +84,7 @@ func (w *Writer) Repeat(b byte, n int) {
 func (w *Writer) Int(n int64, width int) {
 	var space [20]byte
 	w.Repeat(' ', width-len(strconv.AppendInt(space[:0], n, 10)))
-	if len(w.buf)+len(space) > writeSize {
+	if len(w.buf)+len(space) > WriteSize {
 		w.FlushBlocks()
 	}
 	w.buf = strconv.AppendInt(w.buf, n, 10)

@@ -29,6 +29,7 @@ func add(t *worktree.Tree, args []string) int {
 	if !update {
 		untracked = t.Others(worktree.Search{Spec: spec, NoRules: force}).Untracked
 	}
+	declineLiteralPatterns(t, spec, untracked)
 	for _, it := range spec {
 		if path := ignoredOperand(t, it, untracked); path != "" && !force && !update {
 			ignored = append(ignored, path)
@@ -105,14 +106,26 @@ func tracksAny(x *index.Index, it pathspec.Item) bool {
 	return slices.ContainsFunc(x.Under(it.Path[:gitignore.LiteralPrefix(it.Path)]), func(e index.Entry) bool { return it.Match(e.Path) })
 }
 
+// declineLiteralPatterns declines an operand that is one of the paths and, as a pattern, matches
+// another. Some commands then stop matching it half way.
+func declineLiteralPatterns(t *worktree.Tree, spec pathspec.Spec, paths []string) {
+	for _, it := range spec {
+		t.Check()
+		t.DeclineIf(it.HasWildcard() && slices.Contains(paths, it.Path) &&
+			slices.ContainsFunc(paths, func(path string) bool { return path != it.Path && it.Match(path) }), "with a file that is named like a pattern")
+	}
+}
+
 // tracked returns the selected entries of the index.
 func tracked(t *worktree.Tree, spec pathspec.Spec) []index.Entry {
 	var entries []index.Entry
+	var paths []string
 	for _, e := range t.Index().Entries {
 		if t.Check(); spec.Match(e.Path) {
-			entries = append(entries, e)
+			entries, paths = append(entries, e), append(paths, e.Path)
 		}
 	}
+	declineLiteralPatterns(t, spec, paths)
 	return entries
 }
 

@@ -38,7 +38,10 @@ func branch(t *worktree.Tree, args []string) int {
 	f.On("-M", func() { moving, b.force = true, true })
 	f.Bool("-f --force", &b.force)
 	f.Bool("-q --quiet", &b.quiet)
-	f.String("-u --set-upstream-to", &upstream)
+	f.Value("-u --set-upstream-to", func(name string) {
+		t.DeclineIf(name == "", "with an empty upstream")
+		upstream = name
+	})
 	f.On("-t --track", func() { mode = trackAlways })
 	f.On("--no-track", func() { mode = trackNever })
 	diff.DeclareNoColor(t, f)

@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -106,18 +107,16 @@ func (s *switcher) aim(name string, alone, notPath bool) bool {
 		s.create, name = name, remote
 		id, _ = s.Resolve(name)
 	}
-	if s.name, s.commit = name, id; !strings.ContainsAny(name, "~^:") && (name == "@" || !isLogSelector(name)) {
+	if s.name, s.commit = name, id; previousBranch.MatchString(name) {
 		s.name = s.ExpandBranch(name)
 	}
-	s.DeclineIf(name == "@" || s.name != name && strings.HasSuffix(name, "u}"), "of that revision")
+	s.DeclineIf(s.name == "@" || strings.Contains(s.name, "@{u"), "of that revision")
 	s.onBranch = s.HasRef(repo.BranchPrefix + s.name)
+	s.DeclineIf(s.name != name && !s.onBranch, "of an earlier detached HEAD")
 	return true
 }
 
-// isLogSelector reports whether a name ends in @{N}.
-func isLogSelector(name string) bool {
-	return strings.HasSuffix(strings.TrimRight(strings.TrimSuffix(name, "}"), "0123456789"), "@{")
-}
+var previousBranch = regexp.MustCompile(`^@\{-\d+\}$`)
 
 func (s *switcher) remoteBranch(name string) (found string) {
 	for _, remote := range s.Remotes() {
@@ -192,7 +191,7 @@ func (s *switcher) moveHead(old repo.Ref, existed bool) {
 			s.say(detachAdvice, s.name)
 		}
 		s.say("HEAD is now at %s", summary(s.Repo, s.commit))
-		return
+		followed = s.onBranch
 	default:
 		s.AttachHead(repo.BranchPrefix+s.name, message)
 		if old.Branch() == s.name {
@@ -202,7 +201,7 @@ func (s *switcher) moveHead(old repo.Ref, existed bool) {
 		}
 	}
 	if followed && !s.quiet {
-		s.Print(trackingOf(s.Repo, s.Head().Branch()).advice())
+		s.Print(trackingOf(s.Repo, choose(s.onBranch, s.name, old.Branch())).advice())
 	}
 }
 

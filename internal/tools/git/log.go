@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/tools/git/diff"
 	"github.com/berth/berth/internal/tools/git/history"
 	"github.com/berth/berth/internal/tools/git/object"
+	"github.com/berth/berth/internal/tools/git/repo"
 	"github.com/berth/berth/internal/tools/git/worktree"
 )
 
@@ -269,6 +270,9 @@ func reflog(t *worktree.Tree, args []string) int {
 	ref, ok := t.FindRef(name)
 	t.DeclineIf(!ok || len(operands) > 1 || f.BeforeDashes >= 0 || strings.Contains(name, "@") || t.Exists(name) ||
 		slices.Contains([]string{"expire", "delete", "exists"}, name), "with those arguments")
+	if ref.Name != "refs/"+name && ref.Name != repo.BranchPrefix+name {
+		name = ref.Name
+	}
 	entries := t.Log(ref.Name)
 	t.DeclineIf(len(entries) == 0, "without a log")
 	for i := 0; i < len(entries) && limit != 0; i++ {

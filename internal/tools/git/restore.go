@@ -24,7 +24,10 @@ type restorer struct {
 
 func restore(t *worktree.Tree, args []string) int {
 	r, f := restorer{Tree: t}, t.Flags()
-	f.String("-s --source", &r.source)
+	f.Value("-s --source", func(source string) {
+		t.DeclineIf(source == "", "with an empty source")
+		r.source = source
+	})
 	f.Bool("-S --staged", &r.toIndex)
 	f.Bool("-W --worktree", &r.toFiles)
 	f.Ignore("-q --quiet")

@@ -5,15 +5,15 @@ package computerd
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sys/unix"
+
+	"github.com/berth/berth/internal/guestproto"
 )
 
 // A channel is the machine's one byte stream. It need not be a socket.
@@ -36,7 +36,7 @@ func connect(address string, closed func()) (*nats.Conn, error) {
 		return nil, fmt.Errorf("open the channel: %w", err)
 	}
 	// The worker decides who is too slow, so nothing times out on this side.
-	const never = time.Duration(math.MaxInt32) * time.Second
+	const never = guestproto.Never
 	return nats.Connect("", nats.InProcessServer(channel{os.NewFile(uintptr(fd), address)}),
 		nats.NoReconnect(), nats.NoEcho(), nats.Timeout(never), nats.PingInterval(never), nats.FlusherTimeout(never),
 		nats.ClosedHandler(func(*nats.Conn) { closed() }))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -72,10 +73,15 @@ func (d *daemon) serve(channel string) error {
 	if err == nil {
 		err = d.conn.Publish(guestproto.SubjectHello, guestproto.Encode(guestproto.Hello{Version: guestproto.Version}))
 	}
-	if err != nil {
-		return err
+	for pulse := time.Tick(guestproto.PulseInterval); err == nil; {
+		select {
+		case <-pulse:
+			err = d.conn.Publish(guestproto.SubjectPulse, nil)
+		case err := <-d.ended:
+			return err
+		}
 	}
-	return <-d.ended
+	return err
 }
 
 // end makes serve return, which ends the machine.

@@ -5,7 +5,12 @@
 // reports come in this order: output, one Exit, changes, one Done.
 package guestproto
 
-import "github.com/fxamacker/cbor/v2"
+import (
+	"math"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+)
 
 // Version changes whenever a worker could misread an older computerd.
 const Version = 1
@@ -16,6 +21,15 @@ const (
 	SubjectOrders  = "orders"  // Order
 	SubjectReports = "reports" // Report
 	SubjectQueries = "queries" // Query, answered with an Answer
+	SubjectPulse   = "pulse"   // nothing, every PulseInterval
+)
+
+const (
+	// PulseInterval is how often the guest shows that it lives.
+	PulseInterval = 2 * time.Second
+	// Never turns off one of NATS's own timers. Its pings cannot stand in for the pulse: one
+	// that comes before a slow guest's handshake fails the connection.
+	Never = math.MaxInt32 * time.Second
 )
 
 // The bounds that both sides keep to. A guest that passes one is destroyed.

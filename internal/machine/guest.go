@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -17,13 +18,12 @@ import (
 
 const (
 	bootTimeout = 2 * time.Minute
-	// A guest that leaves missedPings+1 pings unanswered is lost. Counting pings, not time,
-	// spares the machines of a worker that was itself suspended.
-	pingInterval = 2 * time.Second
-	missedPings  = 4
+	// A guest that is silent for this many pulses is lost. Counting ticks, not time, spares the
+	// machines of a worker that was itself suspended.
+	missedPulses = 5
 	// maxJobs is how many jobs one machine runs at once.
 	maxJobs = 64
-	// maxPending bounds the messages that await a handler.
+	// maxPendingBytes bounds the messages that await a handler.
 	maxPendingBytes = 128 << 20
 )
 
@@ -47,6 +47,7 @@ type guest struct {
 	fail context.CancelCauseFunc
 	// helpers are the goroutines that use the machine or the server.
 	helpers sync.WaitGroup
+	silence atomic.Int32 // ticks since the guest last sent anything
 
 	places chan struct{} // holds a token for each running job
 	views  viewTable
@@ -72,6 +73,7 @@ func boot(ctx context.Context, driver Driver) (*guest, error) {
 	}
 	select {
 	case <-ready:
+		g.helpers.Go(g.watchPulse)
 		return g, nil
 	case <-ctx.Done():
 		g.fail(context.Cause(ctx))
@@ -86,13 +88,13 @@ func (g *guest) connect(ready func()) error {
 	g.server, err = server.NewServer(&server.Options{
 		DontListen: true, NoSigs: true, NoLog: true, NoSystemAccount: true, NoHeaderSupport: true,
 		MaxPayload: guestproto.MaxMessage, MaxPending: maxPendingBytes, MaxSubs: 8, NoSublistCache: true,
-		PingInterval: pingInterval, MaxPingsOut: missedPings, WriteDeadline: time.Minute,
+		PingInterval: guestproto.Never, DisableShortFirstPing: true, WriteDeadline: time.Minute,
 	})
 	if err != nil {
 		return err
 	}
 	g.server.Start()
-	g.conn, err = nats.Connect("", nats.InProcessServer(g.server), nats.NoReconnect(), nats.NoEcho(), nats.Timeout(bootTimeout),
+	g.conn, err = nats.Connect("", nats.InProcessServer(g.server), nats.NoReconnect(), nats.NoEcho(), nats.Timeout(bootTimeout), nats.PingInterval(guestproto.Never),
 		nats.ClosedHandler(func(*nats.Conn) { g.fail(errors.New("the connection to its server closed")) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { g.fail(violationf("%v", err)) }))
 	if err != nil {
@@ -141,13 +143,34 @@ func (g *guest) bridge() error {
 		return err
 	}
 	context.AfterFunc(g.life, func() { _ = pipe.Close() })
-	copyUntilEnd := func(to io.Writer, from io.Reader, reason error) {
-		_, _ = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 128<<10))
-		g.fail(reason)
+	relay := func(to io.Writer, from io.Reader, each func()) {
+		defer g.fail(errChannelClosed)
+		for buf := make([]byte, 128<<10); ; each() {
+			n, err := from.Read(buf)
+			if err != nil {
+				return
+			}
+			if _, err := to.Write(buf[:n]); err != nil {
+				return
+			}
+		}
 	}
-	g.helpers.Go(func() { copyUntilEnd(pipe, g.machine, errChannelClosed) })
-	g.helpers.Go(func() { copyUntilEnd(g.machine, pipe, errors.New("it stopped answering")) })
+	g.helpers.Go(func() { relay(pipe, g.machine, func() { g.silence.Store(0) }) })
+	g.helpers.Go(func() { relay(g.machine, pipe, func() {}) })
 	return nil
+}
+
+func (g *guest) watchPulse() {
+	for tick := time.Tick(guestproto.PulseInterval); ; {
+		select {
+		case <-tick:
+			if g.silence.Add(1) > missedPulses {
+				g.fail(errors.New("it stopped answering"))
+			}
+		case <-g.life.Done():
+			return
+		}
+	}
 }
 
 func (g *guest) order(order guestproto.Order) {

@@ -134,6 +134,13 @@ func TestMachineThatCannotStartFailsItsJob(t *testing.T) {
 	}
 }
 
+func TestMachineMayStartSlowly(t *testing.T) {
+	t.Parallel()
+	p := newPoolTest(t, Options{})
+	p.driver.bootTime = 3 * time.Second // Past the first ping of a NATS server's defaults.
+	p.expectMachines("a", 1)
+}
+
 func TestCloseLosesRunningJobs(t *testing.T) {
 	p := newPoolTest(t, Options{})
 	end := p.hold("a")

@@ -256,6 +256,7 @@ func (r *run) exit(exit *guestproto.Exit) error {
 	r.exited, r.timed, r.patience = true, true, harvestPatience
 	// A job that its output stopped has the exit code of the signal that ended it.
 	r.outcome.ExitCode, r.outcome.Stopped = exit.Code, exit.Stopped && r.overflow == nil && r.ctx.Err() != nil
+	r.outcome.Exited = !r.outcome.Stopped
 	if exit.Shell != nil && r.attempt.KeepShell {
 		r.outcome.Shell = &job.ShellState{Cwd: exit.Shell.Cwd, Env: exit.Shell.Env}
 	}

@@ -20,7 +20,8 @@ import (
 
 // A standInDriver's guests are goroutines that do with each job what the test says.
 type standInDriver struct {
-	handle func(*standInJob)
+	handle   func(*standInJob)
+	bootTime time.Duration
 	// refuse, if it holds an error, fails Start.
 	refuse             atomic.Pointer[error]
 	started, destroyed atomic.Int64
@@ -59,7 +60,8 @@ func (m *standIn) Destroy() error {
 }
 
 func (m *standIn) serve() {
-	conn, err := nats.Connect("", nats.InProcessServer(m), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	time.Sleep(m.driver.bootTime)
+	conn, err := nats.Connect("", nats.InProcessServer(m), nats.NoReconnect(), nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
 		return
 	}
@@ -75,6 +77,9 @@ func (m *standIn) serve() {
 		}
 	})
 	_ = conn.Publish(guestproto.SubjectHello, guestproto.Encode(guestproto.Hello{Version: guestproto.Version}))
+	for conn.Publish(guestproto.SubjectPulse, nil) == nil {
+		time.Sleep(guestproto.PulseInterval)
+	}
 }
 
 type standInJob struct {

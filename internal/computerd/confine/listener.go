@@ -99,9 +99,9 @@ func (n *notification) rename() Rename {
 	return call
 }
 
-// RenameUnheld renames within dir, replacing nothing. The thread that serves the listener is
+// RenameUnheld renames, replacing nothing. The thread that serves the listener is
 // under the filter too, and any other rename would have it wait for itself.
-func RenameUnheld(dir int, from, to string) error {
+func RenameUnheld(fromDir int, from string, toDir int, to string) error {
 	fromPtr, err := unix.BytePtrFromString(from)
 	if err != nil {
 		return err
@@ -110,8 +110,8 @@ func RenameUnheld(dir int, from, to string) error {
 	if err != nil {
 		return err
 	}
-	_, _, errno := unix.Syscall6(unix.SYS_RENAMEAT2, uintptr(dir), uintptr(unsafe.Pointer(fromPtr)),
-		uintptr(dir), uintptr(unsafe.Pointer(toPtr)), unix.RENAME_NOREPLACE, unheld)
+	_, _, errno := unix.Syscall6(unix.SYS_RENAMEAT2, uintptr(fromDir), uintptr(unsafe.Pointer(fromPtr)),
+		uintptr(toDir), uintptr(unsafe.Pointer(toPtr)), unix.RENAME_NOREPLACE, unheld)
 	if errno != 0 {
 		return errno
 	}

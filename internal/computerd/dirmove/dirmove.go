@@ -30,7 +30,7 @@ type Helper struct {
 	Over func() bool
 }
 
-// Prepare makes way for a rename. If it fails, the tree is as it was and the rename fails.
+// Prepare makes way for a rename. If it cannot, the rename fails as it would have.
 func (h *Helper) Prepare(call confine.Rename) {
 	from, ok := h.locate(call.Thread, call.From)
 	if !ok {
@@ -112,28 +112,29 @@ func readString(thread int, address uintptr) string {
 	return string(text)
 }
 
-// rebuild replaces a directory with an equal one that lies wholly in the upper layer. The old
-// one stays whole until the new one is, so a full disk or a timeout loses nothing.
+// rebuild replaces a directory with an equal one that lies wholly in the upper layer. The slow
+// part comes first and changes nothing that the job can see, so a full disk or a timeout then
+// leaves the tree as it was.
 func (h *Helper) rebuild(p place) error {
-	spare := ".berth-" + rand.Text()
-	switch err := confine.RenameUnheld(p.dir, p.name, spare); {
-	case err == nil: // It had no lower part: on some filesystems every directory has one link.
-		return confine.RenameUnheld(p.dir, spare, p.name)
-	case !errors.Is(err, unix.EXDEV):
+	spare := place{p.dir, ".berth-" + rand.Text()}
+	// On some filesystems every directory has one link, so p may have no lower part after all.
+	err := rename(p, spare)
+	if errors.Is(err, unix.EXDEV) {
+		if err = h.copyUp(p, 0); err == nil {
+			err = move(p, spare)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	if err := h.link(p, place{p.dir, spare}, 0); err != nil {
-		return errors.Join(err, dirfd.RemoveAll(p.dir, spare))
-	}
-	if err := dirfd.RemoveAll(p.dir, p.name); err != nil {
-		return err
-	}
-	return confine.RenameUnheld(p.dir, spare, p.name)
+	return rename(spare, p)
 }
 
-// link makes to a tree of hard links to the files of from. Linking copies each file up.
-func (h *Helper) link(from, to place, depth int) error {
-	stat, err := dirfd.Stat(from.dir, from.name)
+func rename(from, to place) error { return confine.RenameUnheld(from.dir, from.name, to.dir, to.name) }
+
+// copyUp has the kernel copy a tree to the upper layer, by setting each access time to itself.
+func (h *Helper) copyUp(p place, depth int) error {
+	stat, err := dirfd.Stat(p.dir, p.name)
 	switch {
 	case err != nil:
 		return err
@@ -142,13 +143,20 @@ func (h *Helper) link(from, to place, depth int) error {
 	case depth > dirfd.MaxDepth:
 		return unix.ENAMETOOLONG
 	case !dirfd.IsDir(&stat):
-		return unix.Linkat(from.dir, from.name, to.dir, to.name, 0)
+		return unix.UtimesNanoAt(p.dir, p.name, []unix.Timespec{stat.Atim, {Nsec: unix.UTIME_OMIT}}, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	source, names, err := dirfd.List(from.dir, from.name)
+	return eachChild(p, func(child place) error { return h.copyUp(child, depth+1) })
+}
+
+// move renames from, or makes its directories anew and renames what is in them.
+func move(from, to place) error {
+	if err := rename(from, to); !errors.Is(err, unix.EXDEV) {
+		return err
+	}
+	stat, err := dirfd.Stat(from.dir, from.name)
 	if err != nil {
 		return err
 	}
-	defer dirfd.Close(source)
 	if err := unix.Mkdirat(to.dir, to.name, 0o700); err != nil {
 		return err
 	}
@@ -157,14 +165,39 @@ func (h *Helper) link(from, to place, depth int) error {
 		return err
 	}
 	defer dirfd.Close(target)
-	for _, name := range names {
-		if err := h.link(place{source, name}, place{target, name}, depth+1); err != nil {
-			return err
+	// What the job's other processes add meanwhile is moved in a further round.
+	for err = unix.ENOTEMPTY; errors.Is(err, unix.ENOTEMPTY); {
+		if err = eachChild(from, func(child place) error { return moveOver(child, place{target, child.name}) }); err == nil {
+			err = unix.Unlinkat(from.dir, from.name, unix.AT_REMOVEDIR)
 		}
 	}
-	return errors.Join(
+	return errors.Join(err,
 		unix.Fchown(target, int(stat.Uid), int(stat.Gid)),
 		unix.Fchmod(target, stat.Mode&^unix.S_IFMT),
 		unix.UtimesNanoAt(target, ".", []unix.Timespec{stat.Atim, stat.Mtim}, 0),
 	)
+}
+
+// moveOver is move, where a file that was written again replaces the one of an earlier round.
+func moveOver(from, to place) error {
+	err := move(from, to)
+	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(to.dir, to.name, 0) == nil {
+		return move(from, to)
+	}
+	return err
+}
+
+// eachChild visits what is in a directory. A child that has gone meanwhile is no error.
+func eachChild(p place, visit func(place) error) error {
+	dir, names, err := dirfd.List(p.dir, p.name)
+	if err != nil {
+		return err
+	}
+	defer dirfd.Close(dir)
+	for _, name := range names {
+		if err := visit(place{dir, name}); err != nil && !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+	}
+	return nil
 }

@@ -129,6 +129,7 @@ type Option func(*job.Attempt)
 type Job struct {
 	t      testing.TB
 	stdout *buffer
+	ended  atomic.Bool
 	// Stop ends its context.
 	Stop context.CancelFunc
 	// Wait returns its result.
@@ -147,12 +148,14 @@ func (w *Workspace) Start(command string, options ...Option) *Job {
 	}
 	ctx, stop := context.WithTimeout(w.t.Context(), patience)
 	done := make(chan Result, 1)
+	j := &Job{t: w.t, stdout: stdout, Stop: stop, Wait: sync.OnceValue(func() Result { return <-done })}
 	go func() {
 		defer stop()
+		defer j.ended.Store(true)
 		outcome, err := w.pool.Run(ctx, attempt)
 		done <- Result{outcome, err, stdout.String(), stderr.String(), attempt.Edit}
 	}()
-	return &Job{w.t, stdout, stop, sync.OnceValue(func() Result { return <-done })}
+	return j
 }
 
 // patience is only reached when a test fails, so it allows for an emulated machine on a busy host.
@@ -161,7 +164,11 @@ const patience = 2 * time.Minute
 // Await returns once the job has printed text.
 func (j *Job) Await(text string) {
 	j.t.Helper()
-	Eventually(j.t, fmt.Sprintf("the job prints %q", text), func() bool { return strings.Contains(j.stdout.String(), text) })
+	printed := func() bool { return strings.Contains(j.stdout.String(), text) }
+	Eventually(j.t, fmt.Sprintf("the job prints %q", text), func() bool { return j.ended.Load() || printed() })
+	if !printed() {
+		j.t.Fatalf("the job ended without printing %q: %+v", text, j.Wait())
+	}
 }
 
 // Eventually fails the test unless a condition comes true.

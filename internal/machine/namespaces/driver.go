@@ -88,14 +88,18 @@ func (d *driver) start(channel *os.File, args ...string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	var cgroups *cgroup.Group
+	if !d.options.NoCgroups {
+		cgroups = findCgroup() // Before the sweeper starts, the worker may be alone in its group.
+	}
 	workerDir, err := d.open()
 	if err != nil {
 		return nil, fmt.Errorf("prepare the state directory: %w", err)
 	}
 	name := strings.ToLower(rand.Text()[:12])
 	spec := container.Spec{HostDirs: hostDirs}
-	if !d.options.NoCgroups && findCgroup() != nil {
-		spec.Cgroup = findCgroup().Child(container.CgroupPrefix + name)
+	if cgroups != nil {
+		spec.Cgroup = cgroups.Child(container.CgroupPrefix + name)
 	}
 	cmd := d.computerd(append([]string{"--container"}, args...)...)
 	if channel != nil {

@@ -167,7 +167,7 @@ func TestFrozenComputerdIsLost(t *testing.T) {
 		t.Fatal("computerd was not found")
 	}
 	must(t, syscall.Kill(computerd, syscall.SIGSTOP))
-	t.Parallel() // The other tests run while the pings go unanswered.
+	t.Parallel() // The other tests run while the worker waits for a pulse.
 	if r := j.Wait(); !errors.Is(r.Err, job.ErrLost) {
 		t.Errorf("got %v", r.Err)
 	}

@@ -156,7 +156,7 @@ func catFile(t *worktree.Tree, args []string) int {
 		t.Print(strconv.Itoa(len(data)), "\n")
 	case mode == "-p" && kind == object.TreeType:
 		l := treeLister{Tree: t, fullName: true}
-		for _, e := range t.Repo.Tree(id) {
+		for _, e := range t.Tree(id) {
 			l.print("", e)
 		}
 	default:

@@ -93,7 +93,7 @@ func (r *report) printLong(unbornNotice string) {
 	r.printChanges(r.unstaged, "Changes not staged for commit", `"git `+choose(anyDeleted, "add/rm", "add")+` <file>..." to update what will be committed`,
 		`"git restore <file>..." to discard changes in working directory`)
 	r.printOthers(r.Untracked, "Untracked files", "add")
-	r.printOthers(r.Others.Ignored, "Ignored files", "add -f")
+	r.printOthers(r.Ignored, "Ignored files", "add -f")
 	switch {
 	case len(r.staged) > 0:
 		if r.untracked == "no" {
@@ -198,7 +198,7 @@ func (s shortStatus) printPaths() {
 	for _, path := range s.Untracked {
 		s.printLine("??", "", path)
 	}
-	for _, path := range s.Others.Ignored {
+	for _, path := range s.Ignored {
 		s.printLine("!!", "", path)
 	}
 }

@@ -28,7 +28,8 @@ func parseClass(pattern string, fold bool, allowed *byteSet) (*byteSet, int) {
 	if negated {
 		rest = rest[1:]
 	}
-	for ok := true; ; {
+	for {
+		var ok bool
 		if rest, ok = set.addMember(rest); !ok || rest == "" {
 			return nil, len(pattern)
 		}

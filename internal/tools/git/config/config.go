@@ -61,7 +61,8 @@ func Parse(text string) (*File, error) {
 	}
 	f, section := &File{text: text}, ""
 	for rest := text; rest != ""; {
-		it, ok := item{start: len(text) - len(rest)}, true
+		it := item{start: len(text) - len(rest)}
+		var ok bool
 		switch rest = strings.TrimLeft(rest, " \t"); {
 		case rest == "" || strings.IndexByte("\n#;", rest[0]) >= 0:
 			rest, _ = f.endLine(rest)

@@ -40,8 +40,8 @@ func (p *Printer) checkWhitespace(c Change) (faulty bool) {
 
 func isConflictMarker(line string) bool {
 	const size = 7
-	return len(line) >= size && strings.Contains("<=>|", line[:1]) && strings.Count(line[:size], line[:1]) == size &&
-		(len(line) == size || strings.Contains(object.Spaces, line[size:size+1]))
+	return len(line) >= size && strings.ContainsAny(line[:1], "<=>|") && strings.Count(line[:size], line[:1]) == size &&
+		(len(line) == size || strings.ContainsAny(line[size:size+1], object.Spaces))
 }
 
 func whitespaceFaults(line string) (faults []string) {

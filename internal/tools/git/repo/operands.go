@@ -11,7 +11,7 @@ var wildcard = regexp.MustCompile(`^(?:[^\\]|\\.)*[*?[]`)
 
 // NamesFile reports whether an argument, without any short pathspec magic, is a file that exists.
 func (r *Repo) NamesFile(arg string) bool {
-	if len(arg) >= 2 && arg[0] == ':' && strings.Contains("/!^", arg[1:2]) {
+	if len(arg) >= 2 && arg[0] == ':' && strings.ContainsAny(arg[1:2], "/!^") {
 		if arg[1] == '/' {
 			return r.Exists(r.Top + arg[1:])
 		}

@@ -134,7 +134,8 @@ func (r rehearsal) reaches(s string, from, start, end int) bool {
 	bestStart, bestEnd := len(s)+1, -1
 	pending := []trail{{at: from, start: -1, skips: true}}
 	for count := 0; len(pending) > 0 && count < maxTrails; count++ {
-		t, matched := pending[len(pending)-1], false
+		var matched bool
+		t := pending[len(pending)-1]
 		if pending = pending[:len(pending)-1]; t.start > bestStart || t.start < 0 && t.at > bestStart {
 			continue
 		}

@@ -39,7 +39,7 @@ func parseOptions(p *program.Proc) (source string, assignments, operands []strin
 		if option+argument == "--" {
 			break
 		}
-		if argument == "" && len(args) > 0 && strings.Contains("-F-v-f", option) {
+		if argument == "" && len(args) > 0 && strings.ContainsAny(option, "Fvf") {
 			argument, args = args[0], args[1:]
 		} else if argument == "" {
 			decline("%s", option)

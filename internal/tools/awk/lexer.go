@@ -2,6 +2,7 @@ package awk
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -30,6 +31,8 @@ var keywords = map[string]bool{
 	"exit": true, "for": true, "function": true, "getline": true, "if": true, "in": true, "next": true,
 	"nextfile": true, "print": true, "printf": true, "return": true, "while": true,
 }
+
+var longOperators = strings.Fields("+= -= *= /= %= ^= == != <= >= >> !~ && || ++ --")
 
 func isReserved(name string) bool {
 	_, isBuiltin := arities[name]
@@ -108,10 +111,10 @@ func scanToken(s string, last token) (token, int) {
 	case nameLength(s) > 0:
 		return scanName(s)
 	}
-	if len(s) > 1 && strings.Contains(" += -= *= /= %= ^= == != <= >= >> !~ && || ++ -- ", " "+s[:2]+" ") {
+	if len(s) > 1 && slices.Contains(longOperators, s[:2]) {
 		return token{kind: symbolToken, text: s[:2]}, 2
 	}
-	if !strings.Contains("\n{}()[];,+-*/%^!<>|?:~$=", s[:1]) {
+	if !strings.ContainsAny(s[:1], "\n{}()[];,+-*/%^!<>|?:~$=") {
 		decline("with a syntax error")
 	}
 	return token{kind: symbolToken, text: s[:1]}, 1

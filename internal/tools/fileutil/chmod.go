@@ -49,7 +49,8 @@ func Chmod(p *proc.Proc) int {
 		}
 		sources = []string{fmt.Sprintf("=%o", info.Perm)}
 	}
-	source, ok := strings.Join(sources, ","), false
+	var ok bool
+	source := strings.Join(sources, ",")
 	if c.mode, ok = meta.ParseMode(source); !ok {
 		p.UsageErrorf(1, "invalid mode: %s", p.Quote(source))
 	}
@@ -65,7 +66,7 @@ func Chmod(p *proc.Proc) int {
 // hasModeInCluster reports an argument such as -Rw, the whole of which GNU takes for the mode.
 func hasModeInCluster(args []string) bool {
 	for _, arg := range args {
-		if len(arg) > 2 && arg[0] == '-' && strings.Contains("Rvcf", arg[1:2]) && strings.Trim(arg, "-Rvcf") != "" {
+		if len(arg) > 2 && arg[0] == '-' && strings.ContainsAny(arg[1:2], "Rvcf") && strings.Trim(arg, "-Rvcf") != "" {
 			return true
 		}
 	}

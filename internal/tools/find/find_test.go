@@ -38,7 +38,6 @@ func TestExpressions(t *testing.T) {
 		find . -xtype l -o -xtype d
 		find . -empty
 		find . -lname '*other' -o -ilname 'A.*'
-		find . -name a.txt -print , -name b.go -print
 		find dir -name big -print -quit
 		find dir -quit
 		find . -regex '.*\.\(go\|sh\)'
@@ -61,9 +60,31 @@ func TestExpressions(t *testing.T) {
 		find . -name a.txt nope
 		find . -exec rm {}`)
 	h.Same(t, "find dir/sub/y.txt -print0", "find other -depth")
-	h.Declines(t, "find . -inum 1", "find . -atime 1", "find . -ls", "find . -name", "find . '('", "find . -name a -o",
+	h.Declines(t, "find . -inum 1", "find . -atime 1", "find . -ls", "find . -empty , -true", "find . -name", "find . '('", "find . -name a -o",
 		"find / -name x", "find . -user nobody", "find . -ok rm {} ';'", "find . -printf %i", "find . -delete -prune",
 		"find "+strings.Repeat("! ", 1000)+"-true")
+}
+
+func TestRandomExpressions(t *testing.T) {
+	grammar := tooltest.Grammar{
+		"FIND": {"find FOLLOW ROOT OPTION E"},
+		"E": {
+			"TEST", "ACTION", "E E", "E E", "E -o E", "E -o E", "! E", "'(' E ')'", "-name NAME", "-path NAME", "-type TYPE",
+			"-size SIZE", "-perm PERM", "-printf '%p:%y:%d\\n'", "-exec readlink {} ';'", "-newer b.go",
+		},
+		"~FOLLOW": {"", "", "-H", "-L"},
+		"~ROOT":   {"", ".", "dir/", "dirlink other", "./dir/sub/..", "dangling link"},
+		"~OPTION": {"", "", "-depth", "-maxdepth 1", "-mindepth 2"},
+		"~TEST":   strings.Fields("-true -false -empty -executable -prune"),
+		"~ACTION": strings.Fields("-print -print -prune"),
+		"~NAME":   strings.Fields("'*.txt' '*i*' dir sub '.*' '*/sub/*' .."),
+		"~TYPE":   strings.Fields("f d l"),
+		"~SIZE":   strings.Fields("0 1 -2 +3c -1k"),
+		"~PERM":   strings.Fields("644 -111 /022 u=rwx,go=rx -a+X"),
+	}
+	h := tooltest.New(t, tools, tooltest.Sample)
+	h.NeedExt4Sizes(t)
+	h.Explore(t, unordered, 60, grammar.Sentences("FIND", 2000))
 }
 
 func TestPrintf(t *testing.T) {

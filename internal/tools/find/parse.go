@@ -33,10 +33,10 @@ func (f *finder) argument() string {
 func (f *finder) parseExpression() {
 	test := always
 	if len(f.args) > 0 {
-		test = f.list()
+		test = f.alternatives()
 	}
-	if len(f.args) > 0 {
-		f.Decline("with an unmatched parenthesis")
+	if len(f.args) > 0 { // GNU's optimizer swaps the sides of a comma, and so its result.
+		f.Decline("with a comma or an unmatched parenthesis")
 	}
 	if f.hasDelete && f.hasPrune && !f.depthFirst {
 		f.Decline("-delete with -prune")
@@ -51,14 +51,14 @@ func (f *finder) parseExpression() {
 func always(*walk.Entry) bool { return true }
 func never(*walk.Entry) bool  { return false }
 
-// sequence evaluates operands in order, until one gives a result that decides.
-func (f *finder) sequence(operands []predicate, decides func(bool) bool) predicate {
+// sequence evaluates operands in order, until one gives the decisive result.
+func (f *finder) sequence(operands []predicate, decisive bool) predicate {
 	if len(operands) == 1 {
 		return operands[0]
 	}
 	return func(e *walk.Entry) (result bool) {
 		for _, operand := range operands {
-			if result = operand(e); decides(result) || f.walker.Stopped {
+			if result = operand(e); result == decisive || f.walker.Stopped {
 				break
 			}
 		}
@@ -66,20 +66,12 @@ func (f *finder) sequence(operands []predicate, decides func(bool) bool) predica
 	}
 }
 
-func (f *finder) list() predicate {
-	operands := []predicate{f.alternatives()}
-	for f.accept(",") {
-		operands = append(operands, f.alternatives())
-	}
-	return f.sequence(operands, func(bool) bool { return false })
-}
-
 func (f *finder) alternatives() predicate {
 	operands := []predicate{f.conjunction()}
 	for f.accept("-o", "-or") {
 		operands = append(operands, f.conjunction())
 	}
-	return f.sequence(operands, func(result bool) bool { return result })
+	return f.sequence(operands, true)
 }
 
 func (f *finder) conjunction() predicate {
@@ -88,7 +80,7 @@ func (f *finder) conjunction() predicate {
 		f.accept("-a", "-and")
 		operands = append(operands, f.operand())
 	}
-	return f.sequence(operands, func(result bool) bool { return !result })
+	return f.sequence(operands, false)
 }
 
 func (f *finder) operand() predicate {
@@ -103,9 +95,9 @@ func (f *finder) operand() predicate {
 		operand := f.operand()
 		return func(e *walk.Entry) bool { return !operand(e) && !f.walker.Stopped }
 	case f.accept("("):
-		inner := f.list()
+		inner := f.alternatives()
 		if !f.accept(")") {
-			f.Decline("with an unmatched parenthesis")
+			f.Decline("with a comma or an unmatched parenthesis")
 		}
 		return inner
 	case !startsExpression(f.args[0]):

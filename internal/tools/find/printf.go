@@ -120,7 +120,7 @@ var timeFormats = map[string]string{
 func (f *finder) timeField(verb string) segment {
 	format, ok := timeFormats[verb]
 	if !ok {
-		if len(verb) < 2 || !strings.Contains("HIklMpZaAbBdDeFhjmRsuUwWxyYz", verb[1:]) {
+		if !strings.ContainsAny(verb[1:], "HIklMpZaAbBdDeFhjmRsuUwWxyYz") {
 			return nil
 		}
 		format = "%" + verb[1:]

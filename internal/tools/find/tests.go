@@ -31,7 +31,8 @@ func (f *finder) option(name string) predicate {
 	case "-depth":
 		f.depthFirst = true
 	case "-regextype":
-		kind, ok := f.argument(), false
+		var ok bool
+		kind := f.argument()
 		if f.syntax, ok = regexTypes[kind]; !ok {
 			f.Decline("-regextype %s", kind)
 		}
@@ -167,7 +168,7 @@ func typeLetter(kind view.Kind) string {
 func (f *finder) typeTest(letters string, ofTarget bool) predicate {
 	var seen string
 	for letter := range strings.SplitSeq(letters, ",") {
-		if len(letter) != 1 || !strings.Contains("bcdflps", letter) || strings.Contains(seen, letter) {
+		if len(letter) != 1 || !strings.ContainsAny(letter, "bcdflps") || strings.Contains(seen, letter) {
 			f.Decline("%s %s", f.previous, letters)
 		}
 		seen += letter

@@ -101,6 +101,7 @@ func (m *machine) withValues(args []filter, build func(values array) filter) fil
 		values := make(array, len(args))
 		for i, arg := range args {
 			if values[i], err = m.untried(arg).only(s, in); err != nil {
+				needs16(len(args) == 1, "an error in one of several arguments") // Their order differs by function.
 				return err
 			}
 		}

@@ -61,7 +61,7 @@ func (x *xxd) parse(args []string) []string {
 				args, value = args[1:], args[1]
 			}
 			n, err := strconv.ParseUint(value, 0, 31)
-			x.Need(err == nil && strings.Contains("cgls", option[1:2]) && !strings.ContainsAny(value, "_oO") &&
+			x.Need(err == nil && strings.ContainsAny(option[1:2], "cgls") && !strings.ContainsAny(value, "_oO") &&
 				!strings.HasPrefix(strings.ToLower(value), "0b"), option)
 			x.numbers[option[1]] = int64(n)
 		}

@@ -18,7 +18,8 @@ const (
 type grep struct {
 	*textutil.Tool
 	options
-	re *regex.Regexp
+	// anywhere is re without -w, if matches are to be shown.
+	re, anywhere *regex.Regexp
 	// printsLines is false where only counts, names or the status are wanted.
 	printsLines bool
 
@@ -92,6 +93,11 @@ func (g *grep) compile() {
 		g.AbandonIfDeclined(err)
 		g.Need(len(g.patterns) == 1 && !g.fromFile, "with an invalid pattern in a list")
 		g.Fatalf(exitTrouble, "%s", err.Error())
+	}
+	if opts.Words && (g.onlyMatching || g.color) && g.syntax != regex.Perl && g.syntax != regex.Fixed {
+		opts.Words = false
+		g.anywhere, err = regex.CompileAny(g.patterns, opts)
+		g.AbandonIfDeclined(err)
 	}
 	for _, warning := range g.re.Warnings() {
 		g.Warnf("warning: %s", warning)

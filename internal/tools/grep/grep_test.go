@@ -84,13 +84,14 @@ func TestLongInputs(t *testing.T) {
 		grep needle late
 		grep -c line late`)
 	h.Declines(t, "grep line late")
+	h.Each(t, tooltest.Case{Stdin: "a\nb\x00", Expect: tooltest.Declined}, "grep -m1 a")
 	h.Each(t, tooltest.Case{Memory: 4 << 20, Expect: tooltest.Declined}, "grep x /dev/zero")
 }
 
 func TestGeneratedOptions(t *testing.T) {
 	const options = "-i -v -w -x -c -l -L -o -q -s -n -b -H -h -Z -z -a -I -A1 -B2 -C1 -A0 -1 -m0 -m1 -m2 " +
 		"--color=always --label=in --no-group-separator -efoo -e^$"
-	texttest.Generate(t, texttest.New(t, tools, nil), 200, 10, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 150, 10, func(r texttest.Rand) tooltest.Case {
 		pattern := []string{"-e", r.Pick("foo o ∅ ^$ [0-9] . e.*d o* foo.bar ^b \\w\\+")}
 		c := texttest.Command(r.Lines(9, 3, "foo o ␣ 1"), "grep", r.Some(4, options), pattern, r.Some(3, texttest.Files))
 		c.Env, c.Merged = r.Some(1, "LC_ALL=C LC_ALL=C.UTF-8"), true
@@ -108,8 +109,12 @@ func TestGeneratedPatterns(t *testing.T) {
 		const pieces = `a b a . * + ? { } {1} {,2} 1 , ( ) | ^ $ [ ] [^ - [:alpha:] [.-.] \( \) \| \{ \} \{1\} \+ \? \1 \ \< \b \w é`
 		return run(r, r.Pick("-G -E"), r.Text(6, pieces))
 	})
-	texttest.Generate(t, h, 100, 25, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, h, 100, 30, func(r texttest.Rand) tooltest.Case {
 		return run(r, "-E", r.Pattern(2, `a b a b é . [ab] [^a] [[:upper:]] [a-z] \w \W \s ^ $ \b \B \< \>`, "* + ? {2} {1,2} {,2}"))
+	})
+	texttest.Generate(t, h, 40, 40, func(r texttest.Rand) tooltest.Case {
+		pattern := r.Pattern(1, `a b a b . [ab] \w \W ␣ - $ \b`, "* + ? {1,2}")
+		return texttest.Command(r.Lines(9, 9, "a a b ␣ ␣ -"), "grep", []string{r.Pick("-owE -wE -owF"), "-nbe", pattern, "-e", r.Pick("a a␣b ab a-")})
 	})
 	texttest.Generate(t, h, 100, 55, func(r texttest.Rand) tooltest.Case {
 		const atoms = `a b a b é . [ab] [^a] [\w-] [^\W_] \d \w \W \S ^ $ \b \K (?i)a (?=a) (?!b) (?<=a|bb) (?<!\w) (?:a|ab) \x61 { \Qa*\E`

@@ -59,6 +59,9 @@ func (f *file) read(in *textutil.Input) {
 	}
 	for block := in.Lines(f.eol); block != nil; block = in.Lines(f.eol) {
 		if !f.feed(block, seen) {
+			// GNU's buffer might have reached further than ours.
+			dependsOnText := f.Count > 0 && !f.binary && f.eol != 0 && f.binaryFiles != "text" && (f.printsLines || f.binaryFiles != "binary")
+			f.Need(!dependsOnText || !in.NULAhead(), "on a file that turns binary late")
 			break
 		}
 		if seen += int64(len(block)); f.lineBuffered {
@@ -99,7 +102,7 @@ func (f *file) feed(block []byte, offset int64) bool {
 		return true
 	}
 	// In a binary file, a NUL ends a line too.
-	f.scratch = f.grep.Append(f.scratch[:0], block...)
+	f.scratch = f.Append(f.scratch[:0], block...)
 	for i, b := range f.scratch {
 		if b == 0 {
 			f.scratch[i] = '\n'
@@ -163,13 +166,20 @@ func (f *file) line(line linesearch.Line) {
 }
 
 func (f *file) eachMatch(text []byte, wanted bool, visit func(start, end int)) {
-	if wanted {
-		linesearch.EachMatch(f.re, text, func(start, end int) {
-			if start < end {
-				visit(start, end)
-			}
-		})
+	if !wanted {
+		return
 	}
+	resumed := false
+	linesearch.EachMatch(f.re, text, func(start, end int) {
+		if resumed && f.anywhere != nil {
+			// After a line's first match, GNU miscalculates where it has to shorten one to a word.
+			_, longest, _ := f.anywhere.Find(text, start)
+			f.Need(longest == end, "-w on a word that starts a longer match")
+		}
+		if resumed = true; start < end {
+			visit(start, end)
+		}
+	})
 }
 
 // head prints what goes before a line or a part of it, unless that is not text.

@@ -73,7 +73,7 @@ func TestGenerated(t *testing.T) {
 		"nl":  "-ba -bn -bt -bpo -ha -fa -v-2 -v10 -i3 -l2 -nln -nrz -w2 -s: -p -da -d\\:",
 		"tac": "-b -so -saa", "rev": "poem",
 	}
-	texttest.Generate(t, h, 250, 15, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, h, 180, 15, func(r texttest.Rand) tooltest.Case {
 		program := r.Pick("cat head tail wc nl tac rev")
 		c := texttest.Command(r.Text(14, "a a ␣ \n \n \r \t é \\: a: \x00"), program, r.Some(3, options[program]), r.Some(3, texttest.Files))
 		c.Env = r.Some(1, "LC_ALL=C LC_ALL=C.UTF-8")

@@ -70,7 +70,7 @@ func Nl(t *textutil.Tool) {
 }
 
 func (n *nl) numbering(style string) numbering {
-	n.Need(style != "" && strings.Contains("atnp", style[:1]), "with the style "+style)
+	n.Need(style != "" && strings.ContainsAny(style[:1], "atnp"), "with the style "+style)
 	if style[0] != 'p' {
 		return numbering{kind: style[0]}
 	}

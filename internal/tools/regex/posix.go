@@ -316,7 +316,7 @@ func (p *posixParser) escape() *node {
 	}
 	r := p.char()
 	if a, ok := gnuAssertions[r]; ok {
-		p.needsLocale = true
+		p.needsLocale, p.re.wordEdges = true, true
 		return assertNode(a)
 	}
 	switch r {

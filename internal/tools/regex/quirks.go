@@ -16,6 +16,10 @@ func (p *posixParser) markQuirks(tree *node) {
 	if !p.re.opts.Multiline && (hasInnerAnchor(tree, atTextStart, true) || hasInnerAnchor(tree, atTextEnd, true)) {
 		p.re.innerAnchor = true
 	}
+	if p.re.opts.Words && p.re.wordEdges && tree.contains(func(n *node) bool { return n.kind == nodeChoice || n.kind == nodeRepeat }) {
+		// grep -w tries shorter matches on a shortened line, whose end looks like a word's.
+		panic(unsupported("word boundaries of its own, under -w,"))
+	}
 	for group := range p.refs {
 		optional := func(n *node) bool {
 			return n.kind == nodeRepeat && n.contains(func(sub *node) bool { return sub == group })

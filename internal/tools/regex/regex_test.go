@@ -85,6 +85,19 @@ func TestAwkIsMawks(t *testing.T) {
 	}
 }
 
+func TestEmacsIsFinds(t *testing.T) {
+	dir := t.TempDir()
+	for _, pattern := range []string{`.*/[0-9]+`, `.*\(x\|[0-9]\)`, `.*/0?\w*`, `.*(x|1)`, `.*1\+`, `[0-9]+`, `*.*`} {
+		re, err := Compile(pattern, Options{Syntax: Emacs, Whole: true})
+		if err != nil {
+			t.Fatalf("%q: %v", pattern, err)
+		}
+		if want := output(t, "", "find", dir, "-regex", pattern) != ""; re.Match([]byte(dir)) != want {
+			t.Errorf("%q on %s: wanted %v", pattern, dir, want)
+		}
+	}
+}
+
 func TestHostilePatternsDecline(t *testing.T) {
 	for _, pattern := range []string{
 		strings.Repeat("(", 100000), "a" + strings.Repeat("*", 100000), "((a{999}){999}){999}", "(((){9999}){9999}){9999}",

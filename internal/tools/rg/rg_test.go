@@ -44,6 +44,7 @@ func TestCommonUses(t *testing.T) {
 		bash -c 'exec </dev/null; rg -n foo; rg -g none foo'
 		bash -c 'exec <a.go >out; rg foo; rg foo a.go; rg foo . -g out'`)
 	h.Each(t, tooltest.Case{Stdin: "x\x00foo\n"}, "rg foo", "rg bar", "rg -l foo")
+	h.Each(t, tooltest.Case{Stdin: "o e\n", Expect: tooltest.Declined}, `rg -o '\b.'`)
 	h.Declines(t, "rg -P a .", "rg 'a(' .", "rg -t cobol a .", "rg -U a .", "rg --json a .")
 }
 

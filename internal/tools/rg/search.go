@@ -48,6 +48,7 @@ func (r *rg) search(in *textutil.Input, name string, named bool) {
 			return
 		}
 		if offset += len(block); !f.Feed(block) {
+			r.Need(r.text || !in.NULAhead(), "on a file that turns binary late")
 			break
 		}
 	}

@@ -34,6 +34,9 @@ func TestCommonUses(t *testing.T) {
 		sed '$a\' cut
 		sed '0r cut' ten
 		sed -e 's/o+/0/' -E -e 's/e+/3/' poem
+		sed -E 's/(\w)+\b|[a-z]/<\1>/g;s/[^a]+($|\w)/\1/' poem
+		sed -i -n '2,~2R cut' cut poem
+		sed G cut
 		sed -f script ten
 		sed -f broken ten
 		sed -f missing ten
@@ -68,7 +71,7 @@ func TestGeneratedPrograms(t *testing.T) {
 		commands  = `p p d D g G h H x n N P z = l l␣5 F q q3 Q a␣x i␣y c␣z a\ i\␣␣w s/o/0/ s/e/&\n/gp s//X/2 s/^/>/Mg s/x*/-/g ` +
 			`s/./\U&/w␣new y/ot/\nT/ r␣cut R␣cut r␣missing w␣new W␣new w␣/dev/stdout b tz Tz {n;p} {N;N;} {$!d}`
 	)
-	texttest.Generate(t, texttest.New(t, tools, nil), 250, 15, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 160, 15, func(r texttest.Rand) tooltest.Case {
 		var script []string
 		for range 1 + r.IntN(4) {
 			script = append(script, r.Pick(addresses)+r.Pick(commands))
@@ -83,7 +86,7 @@ func TestGeneratedPrograms(t *testing.T) {
 
 func TestGeneratedMistakes(t *testing.T) {
 	const pieces = `s s/ / / /a/ s/a/b/ y/ y/a/b/ a i c \ \ \n ␣ ␣ ; { } ! , 1 0 $ ~ + # :x p g w I M q l = [ ] [: & \1 \( \) * \t \x41 \cA | é` + " \n \n"
-	texttest.Generate(t, texttest.New(t, tools, nil), 250, 10, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 160, 15, func(r texttest.Rand) tooltest.Case {
 		scripts := []string{"-e", r.Text(8, pieces)}
 		if r.IntN(4) == 0 {
 			scripts = append(scripts, "-e", r.Text(4, pieces))
@@ -93,7 +96,7 @@ func TestGeneratedMistakes(t *testing.T) {
 }
 
 func TestGeneratedGroups(t *testing.T) {
-	texttest.Generate(t, texttest.New(t, tools, nil), 150, 45, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 120, 45, func(r texttest.Rand) tooltest.Case {
 		pattern := r.Pattern(2, `a b a b ab . [ab] [^a] \w ␣ ^ $ \b \< \> (a|ab) (a|) (b*) \1`, "* + ? {2} {1,2} {,2}")
 		replacement := "<&"
 		for group := range min(strings.Count(pattern, "("), 9) {

@@ -87,7 +87,7 @@ func parseOperands(t *textutil.Tool, operands []string) (first, step, last decim
 func parse(t *textutil.Tool, text string) decimal {
 	parts := decimalPattern.FindStringSubmatch(text)
 	if parts == nil || parts[2]+parts[3] == "" {
-		t.Need(text == "" || !strings.Contains("0123456789+-. \t\n\v\f\riInN", text[:1]), "with the number "+text)
+		t.Need(text == "" || !strings.ContainsAny(text[:1], "0123456789+-. \t\n\v\f\riInN"), "with the number "+text)
 		t.UsageErrorf(1, "invalid floating point argument: %s", t.Quote(text))
 	}
 	d := decimal{strings.TrimPrefix(parts[1], "+"), parts[2], parts[3]}

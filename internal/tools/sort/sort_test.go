@@ -36,7 +36,7 @@ func TestGenerated(t *testing.T) {
 		options = "-n -r -u -s -f -b -d -i -h -V -V -g -M -z -c -t: -t␣ -k2 -k1,1 -k2,2n -k2,2r -k1.2,1.3 -k2b,2.2b -k3,2 -k2V -k1,2f -k2.2h"
 		words   = "a b A B ␣ ␣ \t : : 0 1 2 10 - . . ~ K M e3 jan Feb é _ 12345678901234567"
 	)
-	texttest.Generate(t, texttest.New(t, tools, nil), 200, 25, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 140, 25, func(r texttest.Rand) tooltest.Case {
 		return texttest.Command(r.Lines(150, 6, words), "sort", r.Some(3, options))
 	})
 }

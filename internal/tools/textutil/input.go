@@ -195,6 +195,14 @@ func (in *Input) take(n int) []byte {
 // More reports whether any input is left. It may wait for some, and counts as a call that reads.
 func (in *Input) More() bool { return len(in.rest) > 0 || in.fill(readSize) }
 
+// NULAhead reports whether a NUL follows soon: in what has been read, or in a file's next block.
+func (in *Input) NULAhead() bool {
+	if in.Regular() && len(in.rest) < readSize {
+		in.fill(readSize)
+	}
+	return bytes.IndexByte(in.rest, 0) >= 0
+}
+
 // Block returns the next bytes, or nil at the end.
 func (in *Input) Block() []byte {
 	if !in.More() {

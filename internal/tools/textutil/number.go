@@ -30,7 +30,7 @@ func (t *Tool) Size(value string) (int64, bool) {
 	if err == nil && known && n <= math.MaxInt64/unit {
 		return n * unit, true
 	}
-	if known && value != "" || suffix != "" && strings.Contains(" \t\n\v\f\r+bkKmMGTPEZY", suffix[:1]) {
+	if known && value != "" || suffix != "" && strings.ContainsAny(suffix[:1], " \t\n\v\f\r+bkKmMGTPEZY") {
 		t.Decline("with the size %q", value)
 	}
 	return 0, false

@@ -129,7 +129,7 @@ func (r Rand) Pattern(depth int, atoms, repeats string) string {
 			atom = "(" + r.Pattern(depth-1, atoms, repeats) + ")"
 		}
 		pattern.WriteString(atom)
-		isAnchor := atom == "^" || atom == "$" || len(atom) == 2 && strings.Contains(`\b\B\<\>\K`, atom)
+		isAnchor := slices.Contains(strings.Fields(`^ $ \b \B \< \> \K`), atom)
 		if !isAnchor && r.IntN(3) == 0 {
 			pattern.WriteString(r.Pick(repeats))
 		}

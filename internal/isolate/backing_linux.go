@@ -14,3 +14,6 @@ func snapshotFile() (*os.File, error) {
 	}
 	return os.NewFile(uintptr(fd), "snapshot"), nil
 }
+
+// revert drops what has been written to a private mapping of a file.
+func revert(region []byte, _ *os.File, _ int) error { return unix.Madvise(region, unix.MADV_DONTNEED) }

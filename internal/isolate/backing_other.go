@@ -18,3 +18,6 @@ func snapshotFile() (*os.File, error) {
 	}
 	return file, nil
 }
+
+// revert drops what has been written to a private mapping of a file.
+func revert(region []byte, file *os.File, offset int) error { return mapPrivate(region, file, offset) }

@@ -3,6 +3,7 @@ package isolate
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 
 	"github.com/tetratelabs/wazero"
@@ -11,6 +12,7 @@ import (
 	wasmsys "github.com/tetratelabs/wazero/sys"
 
 	"github.com/berth/berth/internal/abandon"
+	"github.com/berth/berth/internal/isolate/image"
 	"github.com/berth/berth/internal/isolate/kernel"
 	"github.com/berth/berth/internal/shell/sys"
 )
@@ -18,7 +20,7 @@ import (
 // maxLastWords bounds what is kept of the message of a guest that crashes.
 const maxLastWords = 4096
 
-// An instance is one guest. It runs one job.
+// An instance is one guest. It runs one job at a time, and keeps nothing from one to the next.
 type instance struct {
 	module api.Module
 	memory *memory
@@ -27,12 +29,14 @@ type instance struct {
 	ctx       context.Context
 	kernel    *kernel.Kernel
 	lastWords []byte
+	crashed   bool
+	globals   []api.MutableGlobal
 }
 
 type instanceKey struct{}
 
 // errStopped unwinds a guest whose attempt is over.
-var errStopped = wasmsys.NewExitError(1)
+var errStopped = wasmsys.NewExitError(wasmsys.ExitCodeContextCanceled)
 
 func instantiateHost(ctx context.Context, engine wazero.Runtime) error {
 	const i32, i64 = api.ValueTypeI32, api.ValueTypeI64
@@ -79,7 +83,13 @@ func (r *Runtime) instantiate(m *memory) (*instance, error) {
 		return nil, err
 	}
 	in.entry = in.module.ExportedFunction("run")
-	return in, nil
+	for n := 0; ; n++ {
+		global, ok := in.module.ExportedGlobal(image.GlobalName(n)).(api.MutableGlobal)
+		if !ok {
+			return in, nil
+		}
+		in.globals = append(in.globals, global)
+	}
 }
 
 // run runs the kernel's job, and tells it if the guest crashed.
@@ -87,6 +97,7 @@ func (in *instance) run(k *kernel.Kernel, allowance int64) {
 	in.kernel, in.memory.limit = k, len(in.memory.current)+int(allowance)
 	_, err := in.entry.Call(in.ctx, uint64(allowance>>20))
 	in.kernel = nil
+	in.crashed = err != nil && !errors.Is(err, errStopped)
 	switch {
 	case err == nil || k.Over():
 	case in.memory.exhausted || strings.Contains(string(in.lastWords), "out of memory"):

@@ -30,14 +30,20 @@ func newMemory(file *os.File, size int) (*memory, error) {
 	}
 	m := &memory{reserved: reserved, mapped: size, limit: maxMemory}
 	if size > 0 {
-		_, err = unix.MmapPtr(int(file.Fd()), 0, unsafe.Pointer(&reserved[0]), uintptr(size),
-			unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
+		err = mapPrivate(reserved[:size], file, 0)
 	}
 	if err != nil {
 		m.Free()
 		return nil, err
 	}
 	return m, nil
+}
+
+// mapPrivate makes a region a copy-on-write view of a file.
+func mapPrivate(region []byte, file *os.File, offset int) error {
+	_, err := unix.MmapPtr(int(file.Fd()), int64(offset), unsafe.Pointer(&region[0]), uintptr(len(region)),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	return err
 }
 
 // Reallocate implements experimental.LinearMemory.

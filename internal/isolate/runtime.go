@@ -1,5 +1,5 @@
-// Package isolate runs jobs in WebAssembly. Each gets a fresh instance of the guest, which holds the
-// shell, mapped copy-on-write from a snapshot of one that has already started.
+// Package isolate runs jobs in WebAssembly. Each gets the guest, which holds the shell, in a fresh state:
+// its memory is mapped copy-on-write from a snapshot of one that has already started.
 package isolate
 
 //go:generate go run ./generate -file guest.wasm.zst
@@ -48,8 +48,9 @@ type Runtime struct {
 	snapshot *snapshot
 
 	ready chan *instance
-	// spent holds instances whose job is over. The pool frees each and makes another, off the job's path.
-	spent chan *instance
+	// spent holds instances whose job is over, for the pool to renew off the job's path.
+	spent  chan *instance
+	wanted chan struct{}
 	// lifetime ends at Close.
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -63,7 +64,7 @@ var _ job.Runner = (*Runtime)(nil)
 // New compiles the guest, or loads it from the cache, and takes its snapshot.
 func New(ctx context.Context, opts Options) (*Runtime, error) {
 	size := cmp.Or(opts.Ready, 2*runtime.GOMAXPROCS(0))
-	r := &Runtime{ready: make(chan *instance, size), spent: make(chan *instance, size)}
+	r := &Runtime{ready: make(chan *instance, size), spent: make(chan *instance, size), wanted: make(chan struct{}, 1)}
 	r.lifetime, r.stop = context.WithCancel(context.Background())
 	if err := r.load(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the isolate: %w", err), r.Close())
@@ -97,43 +98,10 @@ func (r *Runtime) load(ctx context.Context, opts Options) (err error) {
 	if r.compiled, err = r.engine.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), module); err != nil {
 		return err
 	}
-	r.snapshot, err = r.takeSnapshot(ctx, module)
-	return err
-}
-
-func (r *Runtime) replenish() {
-	for {
-		for len(r.ready) < cap(r.ready) {
-			in, err := r.fromSnapshot()
-			if err != nil {
-				break // the next job makes its own, and reports the error
-			}
-			r.ready <- in
-		}
-		select {
-		case in := <-r.spent:
-			in.close()
-		case <-r.lifetime.Done():
-			return
-		}
+	if r.snapshot, err = r.takeSnapshot(ctx, module); err != nil {
+		return err
 	}
-}
-
-func (r *Runtime) take() (*instance, error) {
-	select {
-	case in := <-r.ready:
-		return in, nil
-	default:
-		return r.fromSnapshot()
-	}
-}
-
-func (r *Runtime) discard(in *instance) {
-	select {
-	case r.spent <- in:
-	default:
-		in.close()
-	}
+	return r.findHotPages(ctx)
 }
 
 // Run implements job.Runner. Limits.MemoryBytes caps what the guest grows by, and apart from that,
@@ -149,7 +117,7 @@ func (r *Runtime) Run(ctx context.Context, a *job.Attempt) (job.Outcome, error) 
 		return job.Outcome{}, fmt.Errorf("starting an isolate: %w", err)
 	}
 	defer r.discard(in)
-	memory := min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxMemory-int64(r.snapshot.size))
+	memory := min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxMemory-int64(len(r.snapshot.image)))
 	k := kernel.New(ctx, a, memory)
 	defer context.AfterFunc(r.lifetime, func() { k.Abandon(ErrClosed) })()
 	in.run(k, memory)
@@ -170,7 +138,7 @@ func (r *Runtime) Close() error {
 		errs = append(errs, r.cache.Close(context.Background()))
 	}
 	if r.snapshot != nil {
-		errs = append(errs, r.snapshot.file.Close())
+		errs = append(errs, r.snapshot.close())
 	}
 	r.engine, r.cache, r.snapshot = nil, nil, nil
 	return errors.Join(errs...)

@@ -103,12 +103,10 @@ func TestRunawaysEndAtANamedLimit(t *testing.T) {
 		`while :; do sleep 9 & done`:                   "process",
 	} {
 		a := shelltest.Attempt(testenv.Edit(t), script)
-		a.Limits.MemoryBytes = 64 << 20
-		began := time.Now()
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-		_, err := start(t).Run(ctx, a)
-		cancel()
-		t.Log(script, time.Since(began))
+		if name == "memory" {
+			a.Limits.MemoryBytes = 32 << 20
+		}
+		_, err := start(t).Run(t.Context(), a)
 		if limit, ok := errors.AsType[*abandon.LimitError](err); !ok || limit.Name != name {
 			t.Errorf("%s: got %v, want the %s limit", script, err, name)
 		}

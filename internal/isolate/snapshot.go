@@ -1,12 +1,14 @@
 package isolate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
+	"slices"
 
-	"github.com/tetratelabs/wazero/api"
+	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/isolate/image"
 	"github.com/berth/berth/internal/isolate/kernel"
@@ -17,17 +19,23 @@ import (
 // warmUp takes the guest through its usual paths, so that jobs find their lazy state made.
 const warmUp = `f() { echo "$1" ${2:-x} $((1 + 1)); }; v=$(f a | { read -r a; printf '%s\n' "$a"; } | :) 2>&1; [[ $v ]] || :`
 
+// maxGap is how much clean memory between hot pages is cheaper to copy than to revert.
+const maxGap = 16 << 10
+
 // A snapshot is the state of a guest between two jobs.
 type snapshot struct {
-	file    *os.File
-	size    int
+	file *os.File
+	// image is the file, mapped for reading.
+	image   []byte
 	globals []uint64
+	// hot lists the pages that every job writes, in order.
+	hot []span
 }
 
-func (in *instance) global(n int) api.MutableGlobal {
-	global, _ := in.module.ExportedGlobal(image.GlobalName(n)).(api.MutableGlobal)
-	return global
-}
+// A span is a range of memory.
+type span struct{ start, end int }
+
+func (s *snapshot) close() error { return errors.Join(unix.Munmap(s.image), s.file.Close()) }
 
 func (r *Runtime) takeSnapshot(ctx context.Context, module []byte) (*snapshot, error) {
 	m, err := newMemory(nil, 0)
@@ -42,14 +50,17 @@ func (r *Runtime) takeSnapshot(ctx context.Context, module []byte) (*snapshot, e
 	if err := in.boot(ctx, module); err != nil {
 		return nil, err
 	}
-	s := &snapshot{size: len(m.current)}
-	for n := 0; in.global(n) != nil; n++ {
-		s.globals = append(s.globals, in.global(n).Get())
+	s := &snapshot{}
+	for _, global := range in.globals {
+		s.globals = append(s.globals, global.Get())
 	}
 	if s.file, err = snapshotFile(); err != nil {
 		return nil, err
 	}
-	if _, err := s.file.Write(m.current); err != nil {
+	if _, err = s.file.Write(m.current); err == nil {
+		s.image, err = unix.Mmap(int(s.file.Fd()), 0, len(m.current), unix.PROT_READ, unix.MAP_SHARED)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.file.Close())
 	}
 	return s, nil
@@ -80,9 +91,34 @@ func (in *instance) rehearse(ctx context.Context) error {
 	return errors.Join(err, ctx.Err())
 }
 
+// findHotPages runs the warm-up on a copy of the snapshot, to see which pages a small job writes.
+func (r *Runtime) findHotPages(ctx context.Context) error {
+	in, err := r.fromSnapshot()
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	if err := in.rehearse(ctx); err != nil {
+		return err
+	}
+	s, size := r.snapshot, os.Getpagesize()
+	for start := 0; start < len(s.image); start += size {
+		end := start + size
+		if bytes.Equal(s.image[start:end], in.memory.current[start:end]) {
+			continue
+		}
+		if n := len(s.hot) - 1; n >= 0 && start-s.hot[n].end <= maxGap {
+			s.hot[n].end = end
+		} else {
+			s.hot = append(s.hot, span{start, end})
+		}
+	}
+	return nil
+}
+
 func (r *Runtime) fromSnapshot() (*instance, error) {
 	s := r.snapshot
-	m, err := newMemory(s.file, s.size)
+	m, err := newMemory(s.file, len(s.image))
 	if err != nil {
 		return nil, err
 	}
@@ -90,12 +126,39 @@ func (r *Runtime) fromSnapshot() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := in.module.Memory().Grow(uint32((s.size - len(m.current)) / pageSize)); !ok {
+	if _, ok := in.module.Memory().Grow(uint32((len(s.image) - len(m.current)) / pageSize)); !ok {
 		in.close()
 		return nil, errors.New("the snapshot does not fit the guest's memory")
 	}
-	for n, value := range s.globals {
-		in.global(n).Set(value)
-	}
+	s.restore(in)
 	return in, nil
+}
+
+// restore sets the globals, and writes the hot pages now so that the job does not fault on them.
+func (s *snapshot) restore(in *instance) {
+	for n, value := range s.globals {
+		in.globals[n].Set(value)
+	}
+	for _, hot := range s.hot {
+		copy(in.memory.current[hot.start:hot.end], s.image[hot.start:])
+	}
+}
+
+func (s *snapshot) fits(in *instance) bool {
+	return !in.crashed && len(in.memory.current) == len(s.image)
+}
+
+// renew gives a spent instance the snapshot's state. Memory and globals are all the state that it
+// has: the rewriter admits no instruction that changes a table.
+func (s *snapshot) renew(in *instance) bool {
+	start := 0
+	for _, hot := range append(slices.Clip(s.hot), span{len(s.image), len(s.image)}) {
+		if start < hot.start && revert(in.memory.current[start:hot.start], s.file, start) != nil {
+			return false
+		}
+		start = hot.end
+	}
+	s.restore(in)
+	in.lastWords = nil
+	return true
 }

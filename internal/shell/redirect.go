@@ -97,7 +97,7 @@ func (sh *Shell) apply(undo *[]saved, r *script.Redirect) bool {
 	}
 	fields := sh.expandWord(nil, r.Target)
 	if len(fields) != 1 || sh.dash && strings.ContainsAny(r.Target.Raw, wildcards) {
-		sh.errorf("%s: ambiguous redirect", r.Target.Raw)
+		sh.errorf("%s: ambiguous redirect", must(script.FormatWord(r.Target)))
 		return false
 	}
 	if r.Op == "<&" || r.Op == ">&" {

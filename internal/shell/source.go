@@ -129,7 +129,9 @@ func (sh *Shell) syntaxError(err error, kind sourceKind) {
 	if sh.writeError(prefix + fault.Message + "\n"); fault.Source != "" {
 		sh.writeError(prefix + "`" + fault.Source + "'\n")
 	}
-	sh.status = 2
+	if !fault.Unclosed || sh.status == 0 {
+		sh.status = 2
+	}
 }
 
 // liftErrexit notes that eval or source runs in a condition, and returns what undoes that.

@@ -41,9 +41,16 @@ func run(memory uint32) {
 
 var memoryLimit int64
 
+// spare is heap that is claimed and freed before the snapshot, so that small jobs need not grow the memory.
+var spare []byte
+
 // settle readies the heap for the snapshot.
 //
 //go:wasmexport settle
-func settle() { runtime.GC() }
+func settle() {
+	spare = make([]byte, 4<<20)
+	spare = nil
+	runtime.GC()
+}
 
 func main() {}

@@ -3,12 +3,8 @@ package image
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 )
-
-// loopsPerTick is how many turns of any loops pass between calls of the host.
-const loopsPerTick = 1 << 16
 
 const (
 	headerSize  = 8
@@ -28,9 +24,15 @@ const (
 
 // The instructions and types that are written or looked for.
 const (
+	opBlock     = 0x02
 	opLoop      = 0x03
 	opIf        = 0x04
 	opEnd       = 0x0b
+	opBr        = 0x0c
+	opBrIf      = 0x0d
+	opBrTable   = 0x0e
+	opLocalGet  = 0x20
+	opLocalSet  = 0x21
 	opCall      = 0x10
 	opGlobalGet = 0x23
 	opGlobalSet = 0x24
@@ -133,68 +135,6 @@ func findTick(r *reader) uint64 {
 	}
 	r.fail(errors.New("the module does not import berth.tick among functions alone"))
 	return 0
-}
-
-// counter returns the instructions that count a turn in a global, and now and then call tick.
-func counter(global, tick uint64) []byte {
-	index := binary.AppendUvarint(nil, global)
-	return slices.Concat(
-		[]byte{opGlobalGet}, index, []byte{opI32Const, 1, opI32Add, opGlobalSet}, index,
-		[]byte{opGlobalGet}, index, []byte{opI32Const}, binary.AppendUvarint(nil, loopsPerTick-1), []byte{opI32And, opI32Eqz},
-		[]byte{opIf, typeNone, opCall}, binary.AppendUvarint(nil, tick), []byte{opEnd},
-	)
-}
-
-func instrument(r *reader, counter []byte) []byte {
-	count := r.number()
-	out := binary.AppendUvarint(nil, count)
-	var body []byte
-	for ; count > 0 && *r.err == nil; count-- {
-		code := r.sized()
-		pending := code.data
-		for locals := code.number(); locals > 0 && len(code.data) > 0; locals-- {
-			code.number()
-			code.byte()
-		}
-		for body = body[:0]; len(code.data) > 0; {
-			if code.instruction() == opLoop {
-				body = append(append(body, pending[:len(pending)-len(code.data)]...), counter...)
-				pending = code.data
-			}
-		}
-		body = append(body, pending...)
-		out = appendSized(out, body)
-	}
-	return out
-}
-
-// instruction passes over one instruction, and returns its opcode. It knows those that Go emits.
-func (r *reader) instruction() byte {
-	op, operands := r.byte(), uint64(0)
-	switch {
-	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == 0x1a, op == 0x1b, op >= opI32Eqz && op <= 0xc4:
-	case op <= opIf, op == 0x0c, op == 0x0d, op == opCall, op >= 0x20 && op <= opGlobalSet, op >= 0x3f && op <= 0x42:
-		operands = 1 // a block's type, an index or a constant
-	case op == 0x11, op >= 0x28 && op <= 0x3e:
-		operands = 2 // call_indirect, loads and stores
-	case op == 0x0e:
-		operands = r.number() + 1 // br_table
-	case op == 0x43, op == 0x44:
-		r.bytes(4 << (op - 0x43)) // a float
-	case op == 0xfc:
-		const lastTruncation, memoryCopy, memoryFill = 7, 10, 11
-		if sub := r.number(); sub == memoryCopy || sub == memoryFill {
-			operands = 1 + memoryFill - sub
-		} else if sub > lastTruncation {
-			r.fail(fmt.Errorf("unknown instruction 0xfc %d", sub))
-		}
-	default:
-		r.fail(fmt.Errorf("unknown instruction %#x", op))
-	}
-	for ; operands > 0 && len(r.data) > 0; operands-- {
-		r.number()
-	}
-	return op
 }
 
 // LoadData writes a rewritten module's initial data to the memory of its first instance.

@@ -17,6 +17,8 @@ import (
 const (
 	// maxNesting bounds scripts within scripts, and programs that run programs.
 	maxNesting = 32
+	// scriptCost is the work of starting on a script, in bytes parsed.
+	scriptCost = 64
 	// maxNames bounds each list of the report.
 	maxNames = 256
 	// maxNameLength is that of a file name.
@@ -46,7 +48,7 @@ type inspector struct {
 // Command inspects a script for bash -c. has reports the isolate's host-side utilities. A syntax
 // error is not a lack, since the isolate reports it as bash does.
 func Command(source string, has func(program string) bool) Report {
-	in := inspector{has: has, defined: map[string]bool{}, work: 4*len(source) + 4096}
+	in := inspector{has: has, defined: map[string]bool{}, work: 4*len(source) + 1024*scriptCost}
 	in.script(source)
 	report := Report{Lacks: in.constructs}
 	for _, name := range in.names {
@@ -89,7 +91,7 @@ func (in *inspector) descend(size int) bool {
 
 func (in *inspector) script(source string) {
 	defer func() { in.depth-- }()
-	if !in.descend(len(source)) {
+	if !in.descend(len(source) + scriptCost) {
 		return
 	}
 	parsed := script.Parse(source, 1)

@@ -17,7 +17,7 @@ type scanner struct {
 	sawExtglob bool
 }
 
-func newScanner(src string) *scanner { return &scanner{work: 1<<16 + 16*len(src)} }
+func newScanner(src string) *scanner { return &scanner{work: 1<<16 + 10*len(src)} }
 
 func decline(format string, args ...any) {
 	panic(abandon.Decline(abandon.Syntax, format, args...))
@@ -40,6 +40,7 @@ func (s *scanner) attempt(f func()) (err error) {
 }
 
 func (s *scanner) enter() {
+	s.spend(1)
 	if s.depth++; s.depth > maxNesting {
 		decline("a word nested over %d deep", maxNesting)
 	}
@@ -160,12 +161,12 @@ func (s *scanner) skipPair(src string, i int, opener, closer byte) int {
 			open++
 		case closer:
 			if open--; open == 0 {
-				s.spend((i - start) / 8)
+				s.spend((i - start) / 4)
 				return i + 1
 			}
 		}
 	}
-	s.spend((i - start) / 8)
+	s.spend((i - start) / 4)
 	decline("a missing %q", closer)
 	return 0
 }

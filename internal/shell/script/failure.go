@@ -13,6 +13,8 @@ type SyntaxError struct {
 	Message string
 	// Source is the offending line, where bash shows it.
 	Source string
+	// Unclosed marks an open quote, which leaves an earlier failure's status in place.
+	Unclosed bool
 }
 
 func (e *SyntaxError) Error() string { return e.Message }
@@ -64,11 +66,11 @@ func (l *lowering) firstBadToken(r reading, start int) *SyntaxError {
 		if l.isDoubtful(i, token) || !seen.admit(token, at(l.src, i-1)) {
 			return nil
 		}
-		prefix := l.src[start:i] + token
+		probe := token
 		if token == "else" {
-			prefix = l.src[start:i] + "elif" // the parser takes a stray else for a command
+			probe = "elif" // the parser takes a stray else for a command
 		}
-		if (i+len(token) >= r.errOffset() || token == "else") && l.readOnce(prefix, nil).isFatal() {
+		if (i+len(token) >= r.errOffset() || token == "else") && l.readOnce(l.src[start:i]+probe, nil).isFatal() {
 			return l.unexpected(token, i, seen)
 		}
 		if i >= len(l.src) {
@@ -88,7 +90,7 @@ func (l *lowering) unclosedQuote(r reading, start int, seen tokens) *SyntaxError
 		strings.ContainsAny(l.src[start:open], "$`") || strings.ContainsAny(l.src[open+1:], "$`\\") || at(l.src, open) == '$' {
 		return nil
 	}
-	return &SyntaxError{Line: l.lineOf(open), Message: "unexpected EOF while looking for matching `" + l.src[open:open+1] + "'"}
+	return &SyntaxError{Unclosed: true, Line: l.lineOf(open), Message: "unexpected EOF while looking for matching `" + l.src[open:open+1] + "'"}
 }
 
 // tokens holds the latest tokens of a line, the last first.
@@ -119,6 +121,7 @@ func (t *tokens) admit(token string, before byte) bool {
 }
 
 func (l *lowering) isDoubtful(i int, token string) bool {
+	l.spend(16)
 	return slices.ContainsFunc(doubtful, func(text string) bool {
 		if isNameStart(text[0]) || text == "!" {
 			return token == text
@@ -142,7 +145,7 @@ func (l *lowering) tokenAt(i int) string {
 
 func (l *lowering) unexpected(token string, i int, seen tokens) *SyntaxError {
 	previous := seen.recent[1]
-	if previous == "for" || previous == "case" || strings.ContainsAny(token, "\\\n") && token != "\n" ||
+	if previous == "for" || previous == "case" || strings.ContainsAny(token, "\\\n$`=") && token != "\n" ||
 		strings.Trim(token, "0123456789") == "" && strings.IndexByte("<>", at(l.src, i+len(token))) >= 0 ||
 		strings.ContainsAny(token, "<>") && strings.Trim(previous, "0123456789") == "" {
 		return nil

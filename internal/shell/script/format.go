@@ -19,6 +19,13 @@ func FormatFunction(function *Function) (text string, err error) {
 	return f.String(), err
 }
 
+// FormatWord returns a word as bash's messages give it.
+func FormatWord(w *Word) (text string, err error) {
+	var f formatter
+	err = new(scanner).attempt(func() { f.word(w) })
+	return f.String(), err
+}
+
 // FormatCommand returns a statement as BASH_COMMAND holds it.
 func FormatCommand(s *Stmt) (text string, err error) {
 	var f formatter

@@ -18,6 +18,8 @@ const (
 	maxRepairs = 64
 	// repairReach is how far before an error the construct that caused it may start.
 	repairReach = 512
+	// parserCost is the work of starting the parser, in bytes parsed.
+	parserCost = 64
 	// filler stands for masked bytes. It is an ordinary character, but no part of a name.
 	filler = '%'
 )
@@ -88,7 +90,7 @@ func (s *scanner) readOnce(src string, masks []mask) reading {
 		}
 	}
 	if failure == nil {
-		s.spend(len(src))
+		s.spend(parserCost + len(src))
 		return r
 	}
 	var foreign syntax.LangError
@@ -99,7 +101,7 @@ func (s *scanner) readOnce(src string, masks []mask) reading {
 	default:
 		decline("a script nested this deeply")
 	}
-	s.spend(max(r.errOffset(), in.pos-1024))
+	s.spend(parserCost + max(r.errOffset(), in.pos-1024))
 	return r
 }
 
@@ -179,6 +181,7 @@ func (s *scanner) repair(src string, r reading) []mask {
 	offset := min(r.errOffset(), len(src)-1)
 candidates:
 	for i := offset; i >= max(0, offset-repairReach); i-- {
+		s.spend(1)
 		for _, m := range r.masks {
 			if m.start-3 <= i && i < m.end && (m.start <= i || m.with != filler) {
 				continue candidates
@@ -205,7 +208,7 @@ func (s *scanner) opaque(src string, i int, complaint string) mask {
 	rest := src[i:]
 	switch {
 	case at(src, i-1) == '\\':
-	case rest[0] == '`' && strings.Count(src[:i], "`")%2 == 0,
+	case rest[0] == '`' && strings.Count(src[max(0, i-repairReach):i], "`")%2 == 0,
 		strings.HasPrefix(rest, "${"), strings.HasPrefix(rest, "$(("), strings.HasPrefix(rest, "$["):
 		return mask{i, s.skip(src, i), filler}
 	case strings.HasPrefix(rest, "=(") && !strings.HasPrefix(complaint, "a command can only contain"):

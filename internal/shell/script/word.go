@@ -108,8 +108,9 @@ func (s *scanner) word(raw string, mode Mode) *Word {
 			i = s.doubleQuoted(&list, raw, i, mode)
 		case c == '[' && mode == Arithmetic && i > 0 && (isNameStart(raw[i-1]) || isDigit(raw[i-1])):
 			// The evaluator expands a subscript, once it knows the kind of the array.
-			end := max(SubscriptEnd(raw, i), i+1)
-			s.spend(len(raw[i:]) / 64)
+			end := i + 1
+			_ = s.attempt(func() { end = s.skipPair(raw, i+1, '[', ']') })
+			s.spend(1)
 			list.write(raw[i:end], true)
 			i = end
 		case mode.unquoted() && c == '\'':

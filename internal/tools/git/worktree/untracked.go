@@ -82,8 +82,8 @@ type walker struct {
 }
 
 // Others looks for files that are not tracked.
-func (t *Tree) Others(search Search) Others {
-	w := walker{Tree: t, Search: search}
+func (t *Tree) Others(wanted Search) Others {
+	w := walker{Tree: t, Search: wanted}
 	w.warnOfMissingDir()
 	w.walk("", t.Index().Entries, false, false)
 	slices.Sort(w.Untracked)

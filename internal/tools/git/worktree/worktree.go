@@ -4,6 +4,7 @@ package worktree
 import (
 	"bytes"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -24,7 +25,7 @@ type Tree struct {
 
 	trustMode  bool
 	matchFlags gitignore.Flags
-	listings   map[string][]view.Info
+	listings   map[string]*view.Listing
 	ignores    map[string]gitignore.Stack
 	attributes map[attributeKey][]*attributeFile
 	// verified holds the entries whose files were found, in this command, to have their content.
@@ -36,7 +37,7 @@ type Tree struct {
 // New returns the work tree of a repository.
 func New(r *repo.Repo) *Tree {
 	t := &Tree{
-		Repo: r, trustMode: r.Bool("core.filemode", true), listings: map[string][]view.Info{},
+		Repo: r, trustMode: r.Bool("core.filemode", true), listings: map[string]*view.Listing{},
 		ignores: map[string]gitignore.Stack{}, attributes: map[attributeKey][]*attributeFile{}, verified: map[string]index.Entry{},
 	}
 	if r.Bool("core.ignorecase", false) {
@@ -59,38 +60,47 @@ func parent(dir string) string {
 }
 
 // list returns what is in a directory. As for git, there is nothing beyond a symlink.
-func (t *Tree) list(dir string) []view.Info {
-	infos, known := t.listings[dir]
-	if known {
-		return infos
+func (t *Tree) list(dir string) []view.Info { return t.listing(dir).Infos }
+
+func (t *Tree) listing(dir string) *view.Listing {
+	if known := t.listings[dir]; known != nil {
+		return known
 	}
+	t.Check()
 	t.Descend(dir)
-	if dir == "" || isDir(t.File(dir[:len(dir)-1])) {
-		infos = t.ReadDir(t.Abs(dir))
+	var l view.Listing
+	var err error
+	if dir == "" {
+		l, err = t.FS.List(t.Top)
+	} else {
+		above, name := split(dir[:len(dir)-1])
+		siblings := t.listing(above)
+		if at, found := search(siblings.Infos, name); found && siblings.Infos[at].IsDir() {
+			l, err = siblings.Enter(at)
+		}
 	}
-	t.Charge(int64((len(infos) + 1) * (len(dir) + 192)))
-	t.listings[dir] = infos
-	return infos
+	t.Must(err)
+	t.Charge(int64((cap(l.Infos) + 2) * (len(dir) + 192)))
+	t.listings[dir] = &l
+	return &l
 }
 
 func isDir(info *view.Info) bool { return info != nil && info.IsDir() }
 
+// search is a binary search that, unlike the library's, copies no Info.
+func search(infos []view.Info, name string) (at int, found bool) {
+	at = sort.Search(len(infos), func(i int) bool { return infos[i].Name >= name })
+	return at, at < len(infos) && infos[at].Name == name
+}
+
 func find(infos []view.Info, name string) *view.Info {
-	low, high := 0, len(infos)
-	for low < high {
-		if middle := (low + high) / 2; infos[middle].Name < name {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	if low < len(infos) && infos[low].Name == name {
-		return &infos[low]
+	if at, found := search(infos, name); found {
+		return &infos[at]
 	}
 	return nil
 }
 
-// File describes what was at path when its directory was first looked at, or is nil.
+// File describes what was at path when the command first looked at the work tree, or is nil.
 func (t *Tree) File(path string) *view.Info {
 	dir, name := split(path)
 	return find(t.list(dir), name)

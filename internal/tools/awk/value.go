@@ -55,6 +55,9 @@ func (v value) numeric() (float64, bool) {
 	if v.kind != inputKind {
 		return v.n, v.kind != textKind
 	}
+	if n, ok := parsePlain(v.s); ok {
+		return n, true
+	}
 	s := strings.Trim(v.s, " \t\n")
 	if s == "" || strings.IndexByte("0123456789+-.", s[0]) < 0 || !isDigit(s[len(s)-1]) && s[len(s)-1] != '.' {
 		return 0, false
@@ -124,7 +127,7 @@ func (m *machine) compare(a, b value) int {
 
 // parseNumber reads a number from the front of s as C's strtod does, and returns where it ended.
 func parseNumber(s string) (float64, int) {
-	if n, ok := parseSmallInteger(s); ok {
+	if n, ok := parsePlain(s); ok {
 		return n, len(s)
 	}
 	rest := strings.TrimLeft(s, " \t\n\r\f\v")
@@ -142,18 +145,24 @@ func parseNumber(s string) (float64, int) {
 	return sign * n, len(s) - len(rest) + length
 }
 
-func parseSmallInteger(s string) (float64, bool) {
-	if s == "" || len(s) > 15 {
+// parsePlain reads the usual column of data: a few digits, perhaps with a point. Both sides of
+// its division are exact, so the result is rounded as strtod's is.
+func parsePlain(s string) (float64, bool) {
+	if s == "" || len(s) > 15 || !isDigit(s[0]) {
 		return 0, false
 	}
-	var n int64
+	var digits, scale int64
 	for i := range len(s) {
-		if !isDigit(s[i]) {
+		switch {
+		case isDigit(s[i]):
+			digits, scale = digits*10+int64(s[i]-'0'), scale*10
+		case s[i] == '.' && scale == 0:
+			scale = 1
+		default:
 			return 0, false
 		}
-		n = n*10 + int64(s[i]-'0')
 	}
-	return float64(n), true
+	return float64(digits) / float64(max(1, scale)), true
 }
 
 func isHex(s string) bool {

@@ -94,7 +94,7 @@ func (g *grep) compile() {
 		g.Need(len(g.patterns) == 1 && !g.fromFile, "with an invalid pattern in a list")
 		g.Fatalf(exitTrouble, "%s", err.Error())
 	}
-	if opts.Words && (g.onlyMatching || g.color) && g.syntax != regex.Perl && g.syntax != regex.Fixed {
+	if opts.Words && (g.onlyMatching || g.color) && g.syntax != regex.Perl {
 		opts.Words = false
 		g.anywhere, err = regex.CompileAny(g.patterns, opts)
 		g.AbandonIfDeclined(err)

@@ -99,6 +99,13 @@ func TestGeneratedOptions(t *testing.T) {
 	})
 }
 
+func TestGeneratedWords(t *testing.T) {
+	texttest.Generate(t, texttest.New(t, tools, nil), 40, 55, func(r texttest.Rand) tooltest.Case {
+		pattern := r.Pattern(1, `a b a b . [ab] \w \W ␣ - $ \b`, "* + ? {1,2}")
+		return texttest.Command(r.Lines(9, 9, "a a b ␣ ␣ -"), "grep", []string{r.Pick("-owE -wE -owF"), "-nbe", pattern, "-e", r.Pick("a a␣b ab a-")})
+	})
+}
+
 func TestGeneratedPatterns(t *testing.T) {
 	h := texttest.New(t, tools, nil)
 	const text = "a a b b A ␣ é É _ - 1 * { } ( ) ^ $ | + ] \\ , \xe9"
@@ -111,10 +118,6 @@ func TestGeneratedPatterns(t *testing.T) {
 	})
 	texttest.Generate(t, h, 100, 30, func(r texttest.Rand) tooltest.Case {
 		return run(r, "-E", r.Pattern(2, `a b a b é . [ab] [^a] [[:upper:]] [a-z] \w \W \s ^ $ \b \B \< \>`, "* + ? {2} {1,2} {,2}"))
-	})
-	texttest.Generate(t, h, 40, 40, func(r texttest.Rand) tooltest.Case {
-		pattern := r.Pattern(1, `a b a b . [ab] \w \W ␣ - $ \b`, "* + ? {1,2}")
-		return texttest.Command(r.Lines(9, 9, "a a b ␣ ␣ -"), "grep", []string{r.Pick("-owE -wE -owF"), "-nbe", pattern, "-e", r.Pick("a a␣b ab a-")})
 	})
 	texttest.Generate(t, h, 100, 55, func(r texttest.Rand) tooltest.Case {
 		const atoms = `a b a b é . [ab] [^a] [\w-] [^\W_] \d \w \W \S ^ $ \b \K (?i)a (?=a) (?!b) (?<=a|bb) (?<!\w) (?:a|ab) \x61 { \Qa*\E`

@@ -171,10 +171,12 @@ func (f *file) eachMatch(text []byte, wanted bool, visit func(start, end int)) {
 	}
 	resumed := false
 	linesearch.EachMatch(f.re, text, func(start, end int) {
-		if resumed && f.anywhere != nil {
-			// After a line's first match, GNU miscalculates where it has to shorten one to a word.
+		if f.anywhere != nil {
+			// After a line's first match, GNU errs where it has to shorten one to a word, and may
+			// not look at the character before the next.
 			_, longest, _ := f.anywhere.Find(text, start)
-			f.Need(longest == end, "-w on a word that starts a longer match")
+			next, _, more := f.anywhere.Find(text, end)
+			f.Need((!resumed || longest == end) && (!more || next > end), "-w on matches that touch")
 		}
 		if resumed = true; start < end {
 			visit(start, end)

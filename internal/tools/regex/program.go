@@ -133,6 +133,7 @@ const (
 	sideNewline
 	sideWord
 	sideStrayLetter // glibc takes an invalid byte for its Latin-1 character here, but grep -w does not
+	sideNoCharacter // rg -w wants a character that is no letter, which an invalid byte is not
 	sideOther
 	sides
 )
@@ -143,6 +144,8 @@ func (re *Regexp) sideOf(r rune) side {
 		return sideNewline
 	case re.isWord(r):
 		return sideWord
+	case r >= strayByte && re.opts.Syntax == Rust:
+		return sideNoCharacter
 	case r >= strayByte && !re.opts.Bytes && !re.prefersFirst() && isAlpha(r-strayByte):
 		return sideStrayLetter
 	}
@@ -212,8 +215,8 @@ func (a assertion) holds(before, after side) bool {
 	case atWordEnd:
 		return wordBefore && !wordAfter
 	case afterNonWord:
-		return before != sideWord
+		return before != sideWord && before != sideNoCharacter
 	case beforeNonWord:
 	}
-	return after != sideWord
+	return after != sideWord && after != sideNoCharacter
 }

@@ -44,8 +44,9 @@ func TestCommonUses(t *testing.T) {
 		bash -c 'exec </dev/null; rg -n foo; rg -g none foo'
 		bash -c 'exec <a.go >out; rg foo; rg foo a.go; rg foo . -g out'`)
 	h.Each(t, tooltest.Case{Stdin: "x\x00foo\n"}, "rg foo", "rg bar", "rg -l foo")
+	h.Each(t, tooltest.Case{Stdin: "a\xe9\na-\n"}, "rg -w a")
 	h.Each(t, tooltest.Case{Stdin: "o e\n", Expect: tooltest.Declined}, `rg -o '\b.'`)
-	h.Declines(t, "rg -P a .", "rg 'a(' .", "rg -t cobol a .", "rg -U a .", "rg --json a .")
+	h.Declines(t, "rg -P a .", "rg 'a(' .", "rg -t cobol a .", "rg -U a .", "rg '$^' .", "rg --json a .")
 }
 
 func TestTypesAreRipgreps(t *testing.T) {
@@ -76,7 +77,7 @@ func TestGeneratedSearches(t *testing.T) {
 			"--files-without-match -r<$1|${0}x$$>"
 		atoms = `o foo e F é . [a-f] [^o] [[:upper:]] [\w-] \d \w \W \s ^ $ \b (?i)f (?:o|oo) \x6f \.`
 	)
-	texttest.Generate(t, texttest.New(t, tools, nil), 150, 35, func(r texttest.Rand) tooltest.Case {
+	texttest.Generate(t, texttest.New(t, tools, nil), 150, 40, func(r texttest.Rand) tooltest.Case {
 		return texttest.Command(r.Lines(20, 5, "foo o É é ␣ 1 e"), "rg", r.Some(3, options),
 			[]string{"--sort=path", "-e", r.Pattern(1, atoms, "* + + ? +? {2} {1,2}")}, r.Some(2, "poem cut empty crlf utf8 latin1 dir"))
 	})

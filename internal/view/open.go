@@ -63,7 +63,7 @@ func (fs *FS) reach(path string, flag int, perm uint32) (place, error) {
 	if flag&os.O_CREATE == 0 {
 		return fs.existing(path, followAlways)
 	}
-	follow := followAlways
+	follow := followUnlessSlashed
 	if flag&os.O_EXCL != 0 {
 		follow = followNever
 	}

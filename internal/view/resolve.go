@@ -39,9 +39,15 @@ const (
 	followAlways following = iota
 	// followIfSlashed is lstat's way: "link/" means what the link points to.
 	followIfSlashed
+	// followUnlessSlashed is the way of an open that creates, to which a final slash is an error at once.
+	followUnlessSlashed
 	// followNever is the way of calls that add, remove or move the name itself.
 	followNever
 )
+
+func (f following) follows(slashed bool) bool {
+	return f == followAlways || (f == followIfSlashed && slashed) || (f == followUnlessSlashed && !slashed)
+}
 
 var fixedDir = jetstreamfs.Entry{Kind: KindDir, Perm: 0o755}
 
@@ -86,7 +92,7 @@ func (fs *FS) resolve(path string, follow following) (place, error) {
 		if err != nil {
 			return place{}, err
 		}
-		if next.entry.Kind != KindSymlink || (last && (follow == followNever || (follow == followIfSlashed && !slashed))) {
+		if next.entry.Kind != KindSymlink || (last && !follow.follows(slashed)) {
 			trail = append(trail, next)
 			continue
 		}

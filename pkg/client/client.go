@@ -58,6 +58,10 @@ func unavailable(format string, args ...any) error {
 	return &api.Error{Code: api.CodeUnavailable, Message: fmt.Sprintf(format, args...)}
 }
 
+func connectionLost() error {
+	return unavailable("the connection to the server was lost, so the request may or may not have been carried out")
+}
+
 // A request is one exchange with a coordinator.
 type request struct {
 	subject  string
@@ -101,7 +105,7 @@ func (c *Client) roundTrip(ctx context.Context, r request, message []byte) (*nat
 		switch {
 		case waiting.Err() != nil:
 		case !c.conn.IsConnected() || c.conn.Stats().Reconnects != reconnects:
-			cancel(unavailable("the connection to the server was lost, so the request may or may not have been carried out"))
+			cancel(connectionLost())
 		case time.Since(sent) > r.timeout:
 			cancel(unavailable("no reply came within %v, so the request may or may not have been carried out", r.timeout))
 		default:
@@ -115,6 +119,8 @@ func (c *Client) roundTrip(ctx context.Context, r request, message []byte) (*nat
 		return answer, nil
 	case waiting.Err() != nil:
 		return nil, context.Cause(waiting)
+	case errors.Is(err, nats.ErrConnectionClosed):
+		return nil, connectionLost()
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, unavailable("no coordinator is answering on %s", c.conn.ConnectedUrlRedacted())
 	}

@@ -63,8 +63,13 @@ func (w Workspace) side(ctx context.Context, entry *api.Entry) (side, error) {
 		return s, nil
 	}
 	data, err := w.ReadFile(ctx, string(entry.Path))
-	s.text, s.binary = string(data), bytes.IndexByte(data, 0) >= 0
+	s.text, s.binary = string(data), isBinary(data)
 	return s, err
+}
+
+// isBinary goes by NULs, as git does. Text in an old encoding is still text, but not with control characters besides.
+func isBinary(data []byte) bool {
+	return bytes.IndexByte(data, 0) >= 0 || (!utf8.Valid(data) && bytes.ContainsFunc(data, func(r rune) bool { return r < '\t' || (r > '\r' && r < ' ') }))
 }
 
 func filePatch(path string, before, after side) string {

@@ -1,0 +1,79 @@
+// Package servers starts real NATS and MinIO servers, on loopback, for tests and benchmarks.
+package servers
+
+import (
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/berth/berth/pkg/chunks/s3"
+)
+
+// JetStream starts a server that keeps its data in dir, and connects to it. Stop, which the test's end calls too, ends both.
+func JetStream(t testing.TB, dir string) (js jetstream.JetStream, stop func()) {
+	t.Helper()
+	embedded, err := server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: 1 << 50, NoSigs: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	embedded.Start()
+	conn, err := nats.Connect("", nats.InProcessServer(embedded), nats.NoReconnect(), nats.Timeout(time.Minute))
+	stop = func() {
+		conn.Close()
+		embedded.Shutdown()
+		embedded.WaitForShutdown()
+	}
+	if t.Cleanup(stop); err == nil {
+		js, err = jetstream.New(conn)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return js, stop
+}
+
+// FreeAddress returns a loopback address that nothing listens on.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// MinIO starts the given program for the length of the test.
+func MinIO(t testing.TB, program string) s3.Config {
+	t.Helper()
+	address := FreeAddress(t)
+	config := s3.Config{Endpoint: "http://" + address, Bucket: "berth", AccessKey: "berth-test", SecretKey: "berth-test-secret"}
+	minio := exec.Command(program, "server", "--quiet", "--address", address, t.TempDir())
+	minio.Env = []string{
+		"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "MINIO_ROOT_USER=" + config.AccessKey, "MINIO_ROOT_PASSWORD=" + config.SecretKey,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
+	}
+	if err := minio.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = minio.Process.Kill()
+		_ = minio.Wait()
+	})
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if response, err := http.Get(config.Endpoint + "/minio/health/cluster"); err == nil {
+			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
+				return config
+			}
+		}
+	}
+	t.Fatal("MinIO did not become ready")
+	return config
+}

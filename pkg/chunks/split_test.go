@@ -1,0 +1,110 @@
+package chunks_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+
+	"github.com/berth/berth/pkg/chunks"
+)
+
+func randomBytes(seed uint64, n int) []byte {
+	data := make([]byte, n)
+	must(rand.NewChaCha8([32]byte{byte(seed)}).Read(data))
+	return data
+}
+
+func split(t *testing.T, data []byte) (hashes []chunks.Hash) {
+	var joined []byte
+	must(0, chunks.Split(bytes.NewReader(data), func(chunk []byte) error {
+		if len(chunk) == 0 || len(chunk) > chunks.MaxSize {
+			t.Errorf("a chunk has %d bytes", len(chunk))
+		}
+		joined, hashes = append(joined, chunk...), append(hashes, chunks.Sum(chunk))
+		return nil
+	}))
+	if !bytes.Equal(joined, data) {
+		t.Fatalf("the chunks of %d bytes do not add up to them", len(data))
+	}
+	return hashes
+}
+
+func TestBoundariesDependOnContentAlone(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, size := range []int{0, 1, chunks.MaxSize - 1, chunks.MaxSize, chunks.MaxSize + 1, 2 * chunks.MaxSize, 5 << 20} {
+		data := randomBytes(3, size)
+		var got []chunks.Hash
+		splitter := chunks.Splitter{Emit: func(chunk []byte) error { got = append(got, chunks.Sum(chunk)); return nil }}
+		for rest := data; len(rest) > 0; {
+			rest = rest[must(splitter.Write(rest[:min(len(rest), 1+random.IntN(1<<random.IntN(22)))])):]
+		}
+		must(0, splitter.Flush())
+		if want := split(t, data); !slices.Equal(got, want) || (size <= chunks.MaxSize && len(want) > 1) {
+			t.Errorf("%d bytes: uneven writes gave %d chunks, and Split %d", size, len(got), len(want))
+		}
+	}
+}
+
+func TestAnInsertionChangesFewChunks(t *testing.T) {
+	data := randomBytes(4, 16<<20)
+	before := split(t, data)
+	fresh := slices.DeleteFunc(split(t, append([]byte("a line\n"), data...)), func(h chunks.Hash) bool { return slices.Contains(before, h) })
+	if len(before) < 30 || len(fresh) > 3 {
+		t.Errorf("%d of %d chunks changed", len(fresh), len(before))
+	}
+}
+
+func TestACutStreamIsNotAShortFile(t *testing.T) {
+	cut := io.MultiReader(bytes.NewReader([]byte("half")), iotest.ErrReader(io.ErrUnexpectedEOF))
+	if err := chunks.Split(cut, func([]byte) error { return nil }); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
+	}
+}
+
+type flakyStore struct {
+	chunks.Store
+	down atomic.Bool
+}
+
+func (s *flakyStore) Put(ctx context.Context, name string, data []byte) error {
+	if s.down.Load() {
+		return errors.New("down")
+	}
+	return s.Store.Put(ctx, name, data)
+}
+
+func TestAWriterKeepsItsPacksWhileTheStoreIsDown(t *testing.T) {
+	ctx, store := t.Context(), &flakyStore{Store: must(chunks.NewDiskStore(t.TempDir()))}
+	store.down.Store(true)
+	packs := chunks.Packs{Store: store, Folder: "p"}
+	writer, added := packs.NewWriter(0), map[chunks.Ref][]byte{}
+	for i := uint64(0); ; i++ {
+		data := randomBytes(i, chunks.MaxSize)
+		ref, err := writer.Add(ctx, chunks.Sum(data), data)
+		if err != nil {
+			break
+		} else if added[ref] = data; i == 60 {
+			t.Fatal("the writer holds packs without bound")
+		}
+	}
+	if writer.Flush(ctx) == nil {
+		t.Fatal("Flush succeeded while the store was down")
+	}
+	store.down.Store(false)
+	for tries := 0; writer.Flush(ctx) != nil; tries++ { // Each pack reports its own failure once.
+		if tries > 3 {
+			t.Fatal("Flush keeps failing")
+		}
+	}
+	for ref, data := range added {
+		if !bytes.Equal(must(packs.Read(ctx, ref)), data) {
+			t.Fatal("a chunk changed")
+		}
+	}
+}

@@ -102,6 +102,15 @@ func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, files
 		attr.Files = append(attr.Files, uintptr(fd))
 		defer dirfd.Close(fd)
 	}
+	// Programs such as rg take even an empty pipe for their input.
+	if !t.HasStdin {
+		null, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, fmt.Errorf("open %s: %w", os.DevNull, err)
+		}
+		defer dirfd.Close(null)
+		attr.Files[0] = uintptr(null)
+	}
 	return listener, door.Start(attr.Sys, func() error {
 		if s.pid, s.exited, err = d.processes.start(bash.Path, launch.Args, attr); err != nil {
 			return fmt.Errorf("start %s: %w", bash.Path, err)

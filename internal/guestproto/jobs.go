@@ -21,8 +21,10 @@ type Start struct {
 	Env       []string
 	GitConfig []byte
 	KeepShell bool
-	Limits    Limits
-	View      View
+	// HasStdin asks for a pipe as the job's input, in place of /dev/null.
+	HasStdin bool
+	Limits   Limits
+	View     View
 }
 
 // Limits are those that the guest enforces. All are positive.

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -11,9 +10,6 @@ import (
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
 )
-
-// ErrNoCwd says that a job did not run because its working directory cannot be entered.
-var ErrNoCwd = errors.New("cannot enter the working directory")
 
 // defaultLimits stand in for those that an attempt leaves at zero.
 var defaultLimits = job.Limits{MemoryBytes: 4 << 30, OutputBytes: 1 << 30, Processes: 4096, ScratchBytes: 16 << 30}
@@ -50,7 +46,7 @@ func startOrder(a *job.Attempt, limits job.Limits) (*guestproto.Start, error) {
 		return nil, abandon.BytesLimit("command and environment", maxStartBytes)
 	}
 	return &guestproto.Start{
-		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell,
+		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell, HasStdin: a.Stdin != nil,
 		Limits: guestproto.Limits{MemoryBytes: limits.MemoryBytes, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
 	}, nil
 }

@@ -76,7 +76,9 @@ func (g *guest) run(ctx context.Context, attempt *job.Attempt) (job.Outcome, err
 	})
 	defer release()
 	defer context.AfterFunc(ctx, r.stop)()
-	go r.feedStdin()
+	if start.HasStdin {
+		go r.feedStdin()
+	}
 
 	err = r.follow()
 	if errors.As(err, new(violation)) {
@@ -123,7 +125,7 @@ func (r *run) spoil(err error) {
 
 // feedStdin may outlast the run, in a Read that nothing can interrupt.
 func (r *run) feedStdin() {
-	// Most jobs have no input, and so never need a large buffer.
+	// Most inputs are short, and never need a large buffer.
 	for buf := make([]byte, 512); ; {
 		n, err := r.attempt.Stdin.Read(buf)
 		if n > 0 {
@@ -284,7 +286,7 @@ func (r *run) finish(done *guestproto.Done) error {
 	case done.Outgrown:
 		return limit
 	case done.NoCwd && !r.exited:
-		return fmt.Errorf("%w: %s", ErrNoCwd, printable(done.Failure))
+		return fmt.Errorf("%w: %s", job.ErrNoCwd, printable(done.Failure))
 	case done.Failure != "":
 		return fmt.Errorf("the machine failed the job: %s", printable(done.Failure))
 	case !r.exited || r.changes.file != nil:

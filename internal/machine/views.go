@@ -121,8 +121,9 @@ func (t *viewTable) find(id uint64) *view {
 	return nil
 }
 
+// same reports whether two trees are known to be equal.
 func same(ctx context.Context, a, b jetstreamfs.Tree) bool {
-	for range jetstreamfs.Diff(ctx, a, b, jetstreamfs.Scope{}) {
+	for range jetstreamfs.Diff(ctx, a, b, jetstreamfs.Scope{}) { //nolint:errcheck // A fault counts as a difference.
 		return false
 	}
 	return true

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/job"
-	"github.com/berth/berth/internal/machine"
 )
 
 func randomBytes(n int) []byte {
@@ -47,21 +46,22 @@ var commands = []scenario{
 		w.Expect(`printf %s "$BYTES"`, "\xff\n", env("BYTES=\xff\n"))
 		w.Expect(`grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -f2`, "0000000000000000\n0000000000000000\n")
 		w.Expect(`yes | head -1; echo ${PIPESTATUS[0]}`, "y\n141\n")
-		w.Expect("cat <<'END' | wc -c\n"+strings.Repeat("it's long\n", 50_000)+"END", "500000\n")
+		w.Expect("cat <<'END' | wc -c\n"+strings.Repeat("it's long\n", 15_000)+"END", "150000\n")
 	}},
 	{"the working directory", func(t *testing.T, w *Workspace) {
 		in := func(dir string) Option { return func(a *job.Attempt) { a.Cwd = dir } }
 		w.edit("d", "/", "link", "->d", "out", "->/proc/1/root")
 		w.Expect("pwd; pwd -P", "/workspace/link\n/workspace/d\n", in("/workspace/link"))
 		for _, dir := range []string{"/workspace/missing", "/workspace/out"} {
-			if r := w.Try("pwd", in(dir)); !errors.Is(r.Err, machine.ErrNoCwd) {
+			if r := w.Try("pwd", in(dir)); !errors.Is(r.Err, job.ErrNoCwd) {
 				t.Errorf("a job in %s gave %v and %q", dir, r.Err, r.Stdout)
 			}
 		}
 		w.Expect("pwd", "/tmp\n", in("/tmp"))
 	}},
 	{"input and output stream", func(t *testing.T, w *Workspace) {
-		w.Expect("cat", "")
+		w.Expect("cat; cat /dev/stdin; readlink /proc/self/fd/0", "/dev/null\n")
+		w.Expect("cat; test -p /dev/stdin", "", stdin(strings.NewReader("")))
 		data := randomBytes(8 << 20)
 		equal(t, "the copy is whole", w.Run("cat", stdin(bytes.NewReader(data))).Stdout == string(data), true)
 

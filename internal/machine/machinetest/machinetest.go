@@ -141,7 +141,7 @@ func (w *Workspace) Start(command string, options ...Option) *Job {
 	stdout, stderr := &buffer{}, &buffer{}
 	attempt := &job.Attempt{
 		Workspace: w.name, Command: command, Cwd: job.Root, Env: job.BaseEnv(), Edit: w.Head.Branch(),
-		Stdin: strings.NewReader(""), Stdout: stdout, Stderr: stderr,
+		Stdout: stdout, Stderr: stderr,
 	}
 	for _, option := range options {
 		option(attempt)

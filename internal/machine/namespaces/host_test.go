@@ -86,7 +86,7 @@ func runWorker(stateDir string) error {
 	_, err = pool.Run(context.Background(), &job.Attempt{
 		Command: "mkdir -p /tmp/a/b; chmod 0 /tmp/a; sleep 1001 & echo ready; while :; do mv x$RANDOM y; done 2>/dev/null",
 		Cwd:     job.Root, Env: job.BaseEnv(), Edit: jetstreamfs.NewScratch(store),
-		Stdin: strings.NewReader(""), Stdout: os.Stdout, Stderr: io.Discard,
+		Stdout: os.Stdout, Stderr: io.Discard,
 	})
 	return err
 }

@@ -1,0 +1,6 @@
+package berth
+
+deny contains "that path is protected" if {
+	some change in input.changes
+	change.path == "protected"
+}

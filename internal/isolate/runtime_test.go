@@ -77,8 +77,8 @@ func TestPipelinesStreamAcrossTheBoundary(t *testing.T) {
 
 func TestJobsShareNothing(t *testing.T) {
 	seen := map[string]bool{}
-	for range 5 {
-		got, err := shelltest.Run(t.Context(), start(t), testenv.Edit(t), `echo "$x" $SRANDOM$SRANDOM; x=leak`)
+	for range 20 {
+		got, err := shelltest.Run(t.Context(), start(t), testenv.Edit(t), `echo "$x" $SRANDOM$SRANDOM; x=leak; a=({1..200}$x)`)
 		if err != nil || seen[got.Stdout] || strings.Contains(got.Stdout, "leak") {
 			t.Fatalf("%+v, %v", got, err)
 		}
@@ -216,5 +216,29 @@ func BenchmarkRun(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestRenewalLeavesNoTrace(t *testing.T) { start(t).CheckRenewal(t) }
+
+// The evaluator's own tests run outside WebAssembly. This checks that the rewritten guest agrees.
+func TestGuestAgreesWithNativeCode(t *testing.T) {
+	files, _ := filepath.Glob("../shell/testdata/*.sh")
+	if len(files) == 0 {
+		t.Fatal("no cases")
+	}
+	edit := testenv.Edit(t)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range shelltest.Split(string(text)) {
+			want, wantErr := shelltest.Run(t.Context(), shelltest.Native{}, edit.Branch(), c.Script)
+			got, err := shelltest.Run(t.Context(), start(t), edit.Branch(), c.Script)
+			if fmt.Sprint(err) != fmt.Sprint(wantErr) || err == nil && got != want {
+				t.Errorf("%s:%d\nguest:  %#v, %v\nnative: %#v, %v", file, c.Line, got, err, want, wantErr)
+			}
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -17,10 +16,11 @@ import (
 )
 
 // warmUp takes the guest through its usual paths, so that jobs find their lazy state made.
-const warmUp = `f() { echo "$1" ${2:-x} $((1 + 1)); }; v=$(f a | { read -r a; printf '%s\n' "$a"; } | :) 2>&1; [[ $v ]] || :`
+const warmUp = `f() { echo "$1" ${2:-x} $((1 + 1)); }; v=$(f a | { read -r a; printf '%s\n' "$a"; } | :) 2>&1; [[ $v ]] || :
+: | : | :; : $(: "$v" {1..40})`
 
-// maxGap is how much clean memory between hot pages is cheaper to copy than to revert.
-const maxGap = 16 << 10
+// maxCompared is how much blank memory is cheaper to compare than to revert.
+const maxCompared = 16 << 10
 
 // A snapshot is the state of a guest between two jobs.
 type snapshot struct {
@@ -28,12 +28,23 @@ type snapshot struct {
 	// image is the file, mapped for reading.
 	image   []byte
 	globals []uint64
-	// hot lists the pages that every job writes, in order.
-	hot []span
+	// spans cover the image.
+	spans []span
 }
 
-// A span is a range of memory.
-type span struct{ start, end int }
+// A span is a run of pages that small jobs use alike.
+type span struct {
+	start, end int
+	use        pageUse
+}
+
+type pageUse uint8
+
+const (
+	read  pageUse = iota // holds data, and is seldom written
+	hot                  // written by every job
+	blank                // holds zeros, and is seldom touched
+)
 
 func (s *snapshot) close() error { return errors.Join(unix.Munmap(s.image), s.file.Close()) }
 
@@ -91,8 +102,8 @@ func (in *instance) rehearse(ctx context.Context) error {
 	return errors.Join(err, ctx.Err())
 }
 
-// findHotPages runs the warm-up on a copy of the snapshot, to see which pages a small job writes.
-func (r *Runtime) findHotPages(ctx context.Context) error {
+// classifyPages runs the warm-up on a copy of the snapshot, to see which pages a small job writes.
+func (r *Runtime) classifyPages(ctx context.Context) error {
 	in, err := r.fromSnapshot()
 	if err != nil {
 		return err
@@ -102,15 +113,19 @@ func (r *Runtime) findHotPages(ctx context.Context) error {
 		return err
 	}
 	s, size := r.snapshot, os.Getpagesize()
+	zeros := make([]byte, size)
 	for start := 0; start < len(s.image); start += size {
-		end := start + size
-		if bytes.Equal(s.image[start:end], in.memory.current[start:end]) {
-			continue
+		page := span{start: start, end: start + size}
+		switch original := s.image[page.start:page.end]; {
+		case !bytes.Equal(original, in.memory.current[page.start:page.end]):
+			page.use = hot
+		case bytes.Equal(original, zeros):
+			page.use = blank
 		}
-		if n := len(s.hot) - 1; n >= 0 && start-s.hot[n].end <= maxGap {
-			s.hot[n].end = end
+		if n := len(s.spans) - 1; n >= 0 && s.spans[n].use == page.use {
+			s.spans[n].end = page.end
 		} else {
-			s.hot = append(s.hot, span{start, end})
+			s.spans = append(s.spans, page)
 		}
 	}
 	return nil
@@ -139,8 +154,10 @@ func (s *snapshot) restore(in *instance) {
 	for n, value := range s.globals {
 		in.globals[n].Set(value)
 	}
-	for _, hot := range s.hot {
-		copy(in.memory.current[hot.start:hot.end], s.image[hot.start:])
+	for _, part := range s.spans {
+		if part.use == hot {
+			copy(in.memory.current[part.start:part.end], s.image[part.start:])
+		}
 	}
 }
 
@@ -151,12 +168,13 @@ func (s *snapshot) fits(in *instance) bool {
 // renew gives a spent instance the snapshot's state. Memory and globals are all the state that it
 // has: the rewriter admits no instruction that changes a table.
 func (s *snapshot) renew(in *instance) bool {
-	start := 0
-	for _, hot := range append(slices.Clip(s.hot), span{len(s.image), len(s.image)}) {
-		if start < hot.start && revert(in.memory.current[start:hot.start], s.file, start) != nil {
+	for _, part := range s.spans {
+		region := in.memory.current[part.start:part.end]
+		// Comparing keeps pages mapped that the next job would have to fault in again.
+		unchanged := (part.use == read || len(region) <= maxCompared) && bytes.Equal(region, s.image[part.start:part.end])
+		if part.use != hot && !unchanged && revert(region, s.file, part.start) != nil {
 			return false
 		}
-		start = hot.end
 	}
 	s.restore(in)
 	in.lastWords = nil

@@ -20,16 +20,28 @@ type aliasSpan struct {
 	chains bool
 }
 
-func (sh *Shell) usesAlias(line *script.Line) bool {
+// aliasedLine returns where the ith line starts, if an alias applies to it.
+func (sh *Shell) aliasedLine(src string, parsed *script.Script, i int) (start int, found bool) {
 	if len(sh.aliases) == 0 || !sh.has(expandAliases) {
-		return false
+		return 0, false
 	}
+	if i == len(parsed.Lines) {
+		return parsed.ErrOffset, parsed.Err != nil && sh.nextAlias(firstWord(src[parsed.ErrOffset:]), nil) != nil
+	}
+	line := parsed.Lines[i]
 	script.Walk(line.Stmts, func(node any) {
 		if f, ok := node.(*script.Function); ok && sh.aliases[f.Name] != "" {
 			decline("a function named as an alias")
 		}
 	})
-	return sh.nextAlias(line, nil) != nil
+	return line.Start, sh.nextAlias(line, nil) != nil
+}
+
+// firstWord stands in for a line that does not parse, which an alias at its start may yet mend.
+func firstWord(src string) *script.Line {
+	rest := strings.TrimLeft(src, " \t\n")
+	word := &script.Word{Raw: rest[:strings.IndexAny(rest+" ", " \t\n;|&")], Offset: len(src) - len(rest)}
+	return &script.Line{Commands: []*script.Simple{{Args: []*script.Word{word}}}}
 }
 
 // nextAlias returns the first word of a line that is an alias to expand.
@@ -61,12 +73,11 @@ func (sh *Shell) expandAliases(src string, number int) string {
 	var spans []aliasSpan
 	for range maxAliases {
 		parsed := script.Parse(src, number)
-		if len(parsed.Lines) == 0 {
-			break
-		}
-		w := sh.nextAlias(parsed.Lines[0], spans)
-		if w == nil {
+		w := sh.nextAlias(append(parsed.Lines, firstWord(src))[0], spans)
+		if w == nil && len(parsed.Lines) > 0 {
 			return src
+		} else if w == nil {
+			break
 		}
 		text := sh.aliases[w.Raw]
 		if strings.Contains(text, "\n") || strings.Contains(text, "<<") || strings.HasSuffix(text, `\`) {

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"errors"
+	"math"
 	"strings"
 
 	"github.com/berth/berth/internal/shell/arith"
@@ -215,7 +216,7 @@ func (sh *Shell) fill(scope int, name string, elements []element, appending bool
 				next += v.list.End()
 			}
 		}
-		if next < 0 {
+		if next < 0 || next == math.MaxInt64 {
 			decline("a subscript out of range in an array literal")
 		}
 		var old string

@@ -51,6 +51,9 @@ func builtinReturn(sh *Shell, c call) int {
 	if len(c.args) == 1 && sh.traps.inTrap() && !slices.Contains(sh.traps.running, "EXIT") {
 		decline("return without a status in a trap")
 	}
+	if sh.bareFork && sh.evalInFunction {
+		decline("return through eval in a pipeline")
+	}
 	status := sh.statusOperand(c, sh.status)
 	if n := len(sh.frames); n == 0 || n == 1 && sh.frames[0].line == 0 && sh.functionScope() == 0 {
 		return sh.fail(2, "can only `return' from a function or sourced script")

@@ -1,12 +1,10 @@
 package shell
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/shell/array"
-	"github.com/berth/berth/internal/shell/quote"
 	"github.com/berth/berth/internal/shell/script"
 )
 
@@ -208,7 +206,7 @@ func (sh *Shell) declare(d *declaration) int {
 
 func (sh *Shell) checkDeclaration(d *declaration, old, visible *variable, home int) int {
 	locked := old.is(readonly) && (d.assigns || d.off&readonly != 0 || d.local && sh.builtin == "local") ||
-		old == nil && (visible.is(readonly) && home == 0 || isReadonlyComputed(d.name))
+		old == nil && (visible.is(readonly) && home == 0 || isReadonlyComputed(d.name) && (d.local || d.assigns))
 	mismatched := old != nil && (d.list && old.table != nil || d.keyed && old.list != nil)
 	switch {
 	case (locked || mismatched) && d.literal != nil, old.is(nameref) && d.off&nameref != 0 && d.assigns,
@@ -234,7 +232,7 @@ func (sh *Shell) checkNameref(d *declaration, old *variable) int {
 	}
 	r, valid := parseReference(target)
 	switch {
-	case d.appends, d.list, d.keyed, d.on&integer != 0, old.is(readonly), given && target == "", r.name == d.name && (d.local || !d.assigns):
+	case d.appends, d.list, d.keyed, d.on&integer != 0, old.is(readonly), given && target == "", r.name == d.name && (sh.functionScope() > 0 || !d.assigns):
 		declineFlag("this name reference")
 	case d.indexed || old.isArray():
 		return sh.fail(1, "%s: reference variable cannot be an array", d.reference)
@@ -310,76 +308,4 @@ func builtinExport(sh *Shell, c call) int {
 		}
 	}
 	return status
-}
-
-func (sh *Shell) describe(name string, v *variable) string {
-	text := "declare -" + v.flags() + " " + name
-	if v.assigned {
-		text += "=" + sh.formatValue(v, quote.Double)
-	}
-	return text + "\n"
-}
-
-func (sh *Shell) formatValue(v *variable, scalar func(string) string) string {
-	if !v.isArray() {
-		return sh.quoter(scalar)(v.text)
-	}
-	double, values := sh.quoter(quote.Double), v.values()
-	pairs := v.keys()
-	for i, key := range pairs {
-		if quote.HasMeta(key) || quote.Unprintable(key) || key == "@" {
-			key = double(key)
-		}
-		pairs[i] = "[" + key + "]=" + double(values[i])
-	}
-	if v.table != nil && len(pairs) > 0 {
-		pairs = append(pairs, "")
-	}
-	return "(" + strings.Join(pairs, " ") + ")"
-}
-
-func (sh *Shell) showVariables(names []string, localOnly bool) int {
-	status := 0
-	for _, name := range names {
-		v := sh.lookup(name)
-		if localOnly {
-			v = sh.scopes[sh.functionScope()].vars[name]
-		}
-		if v == nil {
-			status = sh.fail(1, "%s: not found", name)
-		} else {
-			sh.print(sh.describe(name, v))
-		}
-	}
-	return status
-}
-
-func (sh *Shell) listLocals(opts options) int {
-	vars := sh.scopes[sh.functionScope()].vars
-	if opts.on != "" && opts.on != "p" {
-		declineFlag("local -%s", opts.on)
-	}
-	sh.notInDash("listing variables")
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if vars[name].is(local) {
-			sh.print(sh.describe(name, vars[name]))
-		}
-	}
-	return 0
-}
-
-// listVariables lists the variables that have an attribute. Most listings would include those of
-// bash's own that describe the machine, and decline.
-func (sh *Shell) listVariables(attrs attribute) int {
-	if attrs == 0 || attrs&(integer|readonly) != 0 || sh.dash {
-		declineFlag("listing bash's own variables")
-	}
-	for _, name := range sh.names() {
-		if v := sh.lookup(name); v.is(attrs) {
-			sh.print(sh.describe(name, v))
-		} else if sh.exportedWithin(0, name) && attrs&exported != 0 {
-			declineFlag("listing a hidden variable")
-		}
-	}
-	return 0
 }

@@ -105,8 +105,12 @@ func (x *expansion) list(values []string, star bool, o origin) {
 }
 
 func (sh *Shell) ifs() string {
-	if ifs, ok := sh.get("IFS"); ok {
-		return ifs
+	v, _ := sh.find("IFS")
+	if v.isArray() || v.is(nameref) {
+		decline("an IFS that is no plain variable")
+	}
+	if v != nil && v.assigned {
+		return v.text
 	}
 	return " \t\n"
 }
@@ -201,7 +205,11 @@ func (sh *Shell) expandWord(fields []string, w *script.Word) []string {
 	}
 	for _, text := range texts {
 		sh.machine.Tick()
-		fields = sh.expandFields(fields, must(script.Scan(text, script.Operand)))
+		if text != "" && !strings.ContainsAny(text, "\\'\"`$~<>"+wildcards) {
+			fields = append(fields, text)
+		} else {
+			fields = sh.expandFields(fields, must(script.Scan(text, script.Operand)))
+		}
 	}
 	return fields
 }

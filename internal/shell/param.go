@@ -284,7 +284,7 @@ func (sh *Shell) assignDefault(p *script.Param, v value) string {
 	if !script.IsName(v.ref.name) {
 		sh.abortf("$%s: cannot assign in this way", v.ref.name)
 	}
-	if v.list || sh.isReadonly(v.ref.name) || v.place != nil && v.place.invalid {
+	if v.list || sh.isReadonly(v.ref.name) || v.place != nil && (v.place.invalid || p.Indirect) {
 		decline("%s, which cannot assign,", p.Raw)
 	}
 	text := sh.expandText(p.Arg)

@@ -140,7 +140,9 @@ func (p *process) runShell(args, env []string, dash bool) int {
 		operands, letters := sh.parseInvocation(args[1:])
 		switch {
 		case strings.Contains(letters, "c") && len(operands) == 0:
-			declineFlag("%s -c without a command", args[0])
+			sh.notInDash("-c without a command")
+			sh.writeError(sh.name + ": -c: option requires an argument\n")
+			sh.status = 2
 		case strings.Contains(letters, "c"):
 			if len(operands) > 1 {
 				sh.name, sh.args = operands[1], operands[2:]

@@ -22,6 +22,8 @@ type lineReader struct {
 	delimiter, limit int
 	raw, bytewise    bool
 	alarm            time.Time
+	// polls says that it only asks whether there is input.
+	polls bool
 
 	text []byte
 	// escaped marks the bytes of text that a backslash has quoted. It may be shorter.
@@ -133,7 +135,10 @@ func (sh *Shell) inputFor(opts options) (file *sys.File, fd int64, ok bool) {
 		}
 	}
 	if sh.files[int(fd)] == nil {
-		declineFlag("%s from a closed descriptor", sh.builtin)
+		if sh.builtin != "read" || opts.on != "" && opts.on != "r" {
+			declineFlag("%s from a closed descriptor", sh.builtin)
+		}
+		return nil, 0, sh.fail(1, "read error: 0: %v", sys.EBADF) == 0
 	}
 	return sh.files[int(fd)], fd, true
 }
@@ -165,7 +170,7 @@ func (sh *Shell) newLineReader(opts options) (*lineReader, bool) {
 	}
 	if text, given := opts.values['t']; given {
 		limit, ok := parseDuration(text + "s")
-		if !ok || limit < time.Millisecond {
+		if r.polls = ok && strings.Trim(text, "0.") == ""; !r.polls && (!ok || limit < time.Millisecond) {
 			declineFlag("read -t %s", text)
 		}
 		r.alarm = time.Now().Add(limit)
@@ -185,6 +190,12 @@ func builtinRead(sh *Shell, c call) int {
 	var fd int64
 	if r.file, fd, ok = sh.inputFor(opts); !ok {
 		return 1
+	}
+	if r.polls {
+		if must(r.file.Stat()).Kind == sys.Fifo {
+			declineFlag("read -t 0 on a pipe")
+		}
+		return 0
 	}
 	if len(names) == 0 {
 		sh.notInDash("read without a variable")

@@ -82,6 +82,9 @@ func (sh *Shell) failed(s *script.Stmt, trapped bool) {
 		sh.runTrap("ERR")
 	}
 	if sh.has(errexit) {
+		if sh.evalInFunction {
+			decline("errexit within eval or source within a function") // bash 5.2.15 adds a complaint of its own
+		}
 		sh.exit(sh.status)
 	}
 }

@@ -83,7 +83,8 @@ type Shell struct {
 	// runsString says that the shell runs a -c string or a substitution, and not a file or ( ).
 	runsString bool
 	// errexitLifted says that an eval or source in a condition has turned errexit off for now.
-	errexitLifted bool
+	errexitLifted  bool
+	evalInFunction bool
 	// bareFork says that it is a simple command in a pipeline or the background.
 	bareFork bool
 	// lineUnsure says that bash would count lines otherwise. strayLoops says that it would still count loops that a discard has left.
@@ -164,7 +165,7 @@ func (sh *Shell) fork() *Shell {
 	child.parent, child.owner = sh, sh.session.unique()
 	child.scopes = slices.Clone(sh.scopes)
 	child.frames, child.dirStack = slices.Clip(sh.frames), slices.Clip(sh.dirStack)
-	child.jobs, child.substitutions, child.bareFork = nil, nil, false
+	child.jobs, child.substitutions, child.bareFork, child.evalInFunction = nil, nil, false, false
 	child.traps = sh.traps.forSubshell(sh.options&errtrace != 0)
 	return &child
 }
@@ -322,7 +323,10 @@ func Run(host sys.Host) {
 			0: m.File(sys.Stdin), 1: m.File(sys.Stdout), 2: m.File(sys.Stderr),
 		}}
 		var err error
-		if p.dir, err = m.Chdir(sys.Dir{}, job.Cwd); err != nil {
+		if p.dir.Path = workspace; job.Cwd != workspace {
+			p.dir, err = m.Chdir(p.dir, job.Cwd)
+		}
+		if err != nil {
 			panic(abandon.Decline(abandon.Path, "the working directory %s (%v)", job.Cwd, err))
 		}
 		sh := newShell(p, "bash", append([]string{"PWD=" + job.Cwd}, job.Env...), false)

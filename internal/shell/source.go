@@ -36,14 +36,16 @@ func (sh *Shell) runSource(src string, kind sourceKind) {
 	parsed, ran, final := sh.parseSource(src, kind.line), false, sh.finalCommand
 	sh.finalCommand = nil
 	defer func() { sh.finalCommand = final }()
-	for i := 0; i < len(parsed.Lines) && !sh.unwinding(); i++ {
-		line := parsed.Lines[i]
-		if sh.usesAlias(line) {
-			number := kind.line + strings.Count(src[:line.Start], "\n")
-			src, kind.line = sh.expandAliases(src[line.Start:], number), number
-			parsed, i = sh.parseSource(src, number), 0
-			line = parsed.Lines[0]
+	for i := 0; !sh.unwinding(); i++ {
+		if start, found := sh.aliasedLine(src, parsed, i); found {
+			kind.line += strings.Count(src[:start], "\n")
+			src = sh.expandAliases(src[start:], kind.line)
+			parsed, i = sh.parseSource(src, kind.line), 0
 		}
+		if i == len(parsed.Lines) {
+			break
+		}
+		line := parsed.Lines[i]
 		if line.NeedsExtglob && !sh.has(extglob) {
 			decline("an extended pattern while extglob is off")
 		}
@@ -118,7 +120,7 @@ func (sh *Shell) syntaxError(err error, kind sourceKind) {
 	if !errors.As(err, &fault) {
 		panic(err)
 	}
-	if kind.checked || sh.has(expandAliases) && len(sh.aliases) > 0 || strings.HasSuffix(kind.label, "trap") {
+	if kind.checked || sh.has(expandAliases) && len(sh.aliases) > 0 || kind.label == "trap" || fault.InCond && kind.label != "-c" {
 		decline("this syntax error (%s)", fault.Message)
 	}
 	prefix := sh.where() + ": "
@@ -126,6 +128,12 @@ func (sh *Shell) syntaxError(err error, kind sourceKind) {
 		prefix += kind.label + ": "
 	}
 	prefix += "line " + strconv.Itoa(fault.Line) + ": "
+	if fault.InCond {
+		if fault.Message != "" {
+			sh.writeError(prefix + fault.Message + "\n")
+		}
+		return
+	}
 	if sh.writeError(prefix + fault.Message + "\n"); fault.Source != "" {
 		sh.writeError(prefix + "`" + fault.Source + "'\n")
 	}
@@ -134,11 +142,11 @@ func (sh *Shell) syntaxError(err error, kind sourceKind) {
 	}
 }
 
-// liftErrexit notes that eval or source runs in a condition, and returns what undoes that.
-func (sh *Shell) liftErrexit() func() {
-	before := sh.errexitLifted
-	sh.errexitLifted = sh.conditions > 0
-	return func() { sh.errexitLifted = before }
+// enterEval notes where an eval or source runs, and returns what undoes that.
+func (sh *Shell) enterEval() func() {
+	lifted, inFunction := sh.errexitLifted, sh.evalInFunction
+	sh.errexitLifted, sh.evalInFunction = sh.conditions > 0, sh.functionScope() > 0
+	return func() { sh.errexitLifted, sh.evalInFunction = lifted, inFunction }
 }
 
 func builtinEval(sh *Shell, c call) int {
@@ -150,7 +158,7 @@ func builtinEval(sh *Shell, c call) int {
 	sh.traceLevel++
 	line := sh.line
 	defer func() { sh.calls, sh.traceLevel, sh.line = sh.calls-1, sh.traceLevel-1, line }()
-	defer sh.liftErrexit()()
+	defer sh.enterEval()()
 	sh.runSource(strings.Join(args, " "), sourceKind{label: "eval", line: line})
 	return sh.status
 }
@@ -175,7 +183,7 @@ func builtinSource(sh *Shell, c call) int {
 		sh.reportf("%s: %v", path, err)
 		return 1
 	}
-	defer sh.liftErrexit()()
+	defer sh.enterEval()()
 	sh.sourceText(src, path, args[1:])
 	sh.runTrap("RETURN")
 	return sh.status

@@ -198,6 +198,8 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 	case op == "a" && !v.list:
 		v.text = strings.TrimPrefix(v.variable.flags(), "-")
 		return v
+	case op == "a" && v.variable.isArray() && !v.set && v.variable.assigned:
+		return v
 	case op == "a" && (v.set || v.variable == nil):
 		return v.mapped(func(string) string { return strings.TrimPrefix(v.variable.flags(), "-") })
 	case !v.set && v.variable == nil:
@@ -221,6 +223,11 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 			v.text = "declare -" + v.variable.flags() + " " + v.text
 		}
 		return v
+	case op == "A" && v.list && v.set && v.variable.isArray() && !v.star && sh.separator() == " " && !p.Indirect:
+		v.items = []string{"declare", "-" + v.variable.flags(), v.ref.name + "=" + sh.formatValue(v.variable, quote.Double)}
+		return v
+	case op == "K" && v.set:
+		return value{text: sh.formatPairs(v.variable, "%s %s"), set: true}
 	case op == "k" && !v.star:
 		var pairs []string
 		for i, key := range v.variable.keys() {
@@ -228,6 +235,9 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 		}
 		v.items = pairs
 		return v
+	}
+	if v.set && !v.list && (len(p.Op) != 2 || !strings.Contains("AaEKkLPQUu", p.Op[1:])) {
+		sh.fatalf("%s: bad substitution", p.Within)
 	}
 	decline("the expansion %s", p.Raw)
 	return v

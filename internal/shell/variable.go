@@ -2,9 +2,9 @@ package shell
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/shell/array"
 	"github.com/berth/berth/internal/shell/script"
@@ -257,7 +257,9 @@ func (sh *Shell) locate(r reference) *place {
 	case r.index == "" || r.whole():
 		p.invalid = true
 	default:
-		if p.position = sh.subscript(r.index); p.position < 0 {
+		if p.position = sh.subscript(r.index); p.position == math.MaxInt64 {
+			decline("the greatest subscript")
+		} else if p.position < 0 {
 			if v = sh.lookup(r.name); v != nil && v.list != nil {
 				p.position += v.list.End()
 			} else if v != nil {
@@ -328,7 +330,9 @@ func (sh *Shell) refuses(name string) bool {
 	if !sh.isReadonly(name) {
 		return false
 	}
-	sh.reportf("%s: readonly variable", name)
+	if sh.errorf("%s: readonly variable", name); sh.has(errexit) && !sh.errexitLifted {
+		sh.exitHere(max(sh.status, 1))
+	}
 	return true
 }
 
@@ -387,51 +391,4 @@ func (sh *Shell) remove(name string) {
 		delete(sh.ownScope(i), name)
 	}
 	sh.changed(name)
-}
-
-// environ returns the environment for a program, in bash's order. path, if given, becomes $_.
-func (sh *Shell) environ(path string) []string {
-	env := make([]string, 0, 16)
-	for i := len(sh.scopes) - 1; i >= 0; i-- {
-		var names []string
-		for name, v := range sh.scopes[i].vars {
-			if v.is(exported) && v.assigned && !v.isArray() && !sh.exportedWithin(i+1, name) {
-				names = append(names, name)
-			}
-		}
-		sortAsTable(names, i == 0)
-		for _, name := range names {
-			env = append(env, name+"="+sh.scopes[i].vars[name].text)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(sh.functions)) {
-		if f := sh.functions[name]; f.exported {
-			env = append(env, functionPrefix+name+"%%=() "+f.Source)
-		}
-	}
-	if path != "" {
-		env = append(env, "_="+path)
-	}
-	return env
-}
-
-func (sh *Shell) exportedWithin(from int, name string) bool {
-	return slices.ContainsFunc(sh.scopes[from:], func(s scope) bool {
-		v := s.vars[name]
-		return v.is(exported) && v.assigned
-	})
-}
-
-// sortAsTable orders names as bash's hash table of globals, or a small one of locals, holds them.
-func sortAsTable(names []string, global bool) {
-	mask := uint32(3)
-	if global {
-		mask = 1023
-	}
-	slices.SortFunc(names, func(a, b string) int {
-		if d := int(array.Hash(a)&mask) - int(array.Hash(b)&mask); d != 0 {
-			return d
-		}
-		return strings.Compare(b, a)
-	})
 }

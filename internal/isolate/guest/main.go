@@ -32,6 +32,7 @@ func host(op sys.Op, a, b int64, in string, out []byte) int64 {
 //go:wasmexport run
 func run(memory uint32) {
 	tick()
+	sys.GrowStack()
 	if limit := int64(memory) << 20 * 3 / 4; limit != memoryLimit {
 		memoryLimit = limit
 		debug.SetMemoryLimit(limit)
@@ -51,6 +52,7 @@ func settle() {
 	spare = make([]byte, 4<<20)
 	spare = nil
 	runtime.GC()
+	sys.GrowStack() // the collector has just shrunk it
 }
 
 func main() {}

@@ -58,6 +58,7 @@ func (k *Kernel) spawn(c *sys.Command, deadline int64) int64 {
 	k.mu.Unlock()
 	k.running.Go(func() {
 		defer cancel()
+		sys.GrowStack()
 		p.run()
 	})
 	return p.id

@@ -227,6 +227,9 @@ func lineEnd(src string, i int) int {
 // Skip returns the end of the quote or expansion that starts at i, or i+1 if none does or it is
 // not closed.
 func Skip(src string, i int) int {
+	if strings.IndexByte("\\'\"`$", src[i]) < 0 {
+		return i + 1
+	}
 	s, end := newScanner(src), i+1
 	_ = s.attempt(func() { end = s.skip(src, i) })
 	return end

@@ -15,6 +15,8 @@ type SyntaxError struct {
 	Source string
 	// Unclosed marks an open quote, which leaves an earlier failure's status in place.
 	Unclosed bool
+	// InCond marks a fault within [[ ]]. Bash takes it for the end of a -c string, and may say nothing.
+	InCond bool
 }
 
 func (e *SyntaxError) Error() string { return e.Message }
@@ -43,6 +45,9 @@ var operators = []string{
 // It declines unless it is sure that bash sees the same fault.
 func (l *lowering) explain(r reading, start int) *SyntaxError {
 	text := r.err.Text
+	if failure := l.explainCond(start); failure != nil {
+		return failure
+	}
 	if slices.ContainsFunc(grammarErrors, func(known string) bool { return strings.Contains(text, known) }) {
 		if failure := l.firstBadToken(r, start); failure != nil {
 			return failure
@@ -50,6 +55,19 @@ func (l *lowering) explain(r reading, start int) *SyntaxError {
 	}
 	decline("syntax that bash may read otherwise (%s)", text)
 	return nil
+}
+
+// explainCond explains a faulty [[ ]] at the start of a line.
+func (l *lowering) explainCond(start int) *SyntaxError {
+	start = skipBlanks(l.src, start, true)
+	if !isWordAt(l.src, start, "[[") {
+		return nil
+	}
+	r := &condReader{scanner: l.scanner, src: l.src, pos: start + 2}
+	if l.attempt(func() { r.whole() }) == nil || r.fault == nil || r.pos >= lineEnd(l.src, start) {
+		return nil
+	}
+	return &SyntaxError{Line: l.lineOf(start), Message: *r.fault, InCond: true}
 }
 
 // firstBadToken finds the shortest prefix that nothing could complete. Bash blames its last token.
@@ -145,7 +163,7 @@ func (l *lowering) tokenAt(i int) string {
 
 func (l *lowering) unexpected(token string, i int, seen tokens) *SyntaxError {
 	previous := seen.recent[1]
-	if previous == "for" || previous == "case" || strings.ContainsAny(token, "\\\n$`=") && token != "\n" ||
+	if previous == "for" || previous == "case" || strings.ContainsAny(token, "\\\n$`=") && token != "\n" || len(token) > 1 && strings.Contains(token, "(") ||
 		strings.Trim(token, "0123456789") == "" && strings.IndexByte("<>", at(l.src, i+len(token))) >= 0 ||
 		strings.ContainsAny(token, "<>") && strings.Trim(previous, "0123456789") == "" {
 		return nil

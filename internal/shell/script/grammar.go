@@ -211,6 +211,8 @@ func (s *scanner) opaque(src string, i int, complaint string) mask {
 	case rest[0] == '`' && strings.Count(src[max(0, i-repairReach):i], "`")%2 == 0,
 		strings.HasPrefix(rest, "${"), strings.HasPrefix(rest, "$(("), strings.HasPrefix(rest, "$["):
 		return mask{i, s.skip(src, i), filler}
+	case strings.HasPrefix(rest[1:], "()") && strings.IndexByte("?*+@!", rest[0]) >= 0:
+		return mask{i, i + 3, filler}
 	case strings.HasPrefix(rest, "=(") && !strings.HasPrefix(complaint, "a command can only contain"):
 		_, end := s.elements(src, i+2)
 		return mask{i + 1, end, filler}

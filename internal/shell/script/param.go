@@ -23,7 +23,7 @@ func IsParam(text string) bool { return text != "" && paramName(text) == text }
 
 // param reads raw, which is ${…} and stands in the text within.
 func (s *scanner) param(raw, within string, mode Mode) Part {
-	p, body := &Param{Raw: raw}, raw[2:len(raw)-1]
+	p, body := &Param{Raw: raw, Within: within}, raw[2:len(raw)-1]
 	if len(body) > 1 {
 		next := body[1]
 		named := isNameStart(next) || isDigit(next)

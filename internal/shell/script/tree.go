@@ -214,7 +214,8 @@ type (
 	// Param is a parameter expansion. Op is spelled as in the source; "names" is ${!prefix*},
 	// with the * or @ in Index. Arg and Arg2 are the operands, where present.
 	Param struct {
-		Raw                        string
+		// Raw is its source, and Within the text around it that an error names.
+		Raw, Within                string
 		Name, Index                string
 		HasIndex, Length, Indirect bool
 		Op                         string

@@ -91,8 +91,10 @@ func (s *scanner) word(raw string, mode Mode) *Word {
 	defer s.leave()
 	var list partList
 	tildeAt, afterColons := 0, mode == Value
-	if n := NameLength(raw); mode == Argument && n > 0 && at(raw, n) == '=' {
-		tildeAt, afterColons = n+1, true
+	if mode == Argument && strings.Contains(raw, "~") {
+		if a, value := s.assignmentHead(raw, 0, true); a != nil {
+			tildeAt, afterColons = value, true
+		}
 	}
 	for i := 0; i < len(raw); {
 		switch c := raw[i]; {

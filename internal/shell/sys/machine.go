@@ -94,6 +94,7 @@ func (m *Machine) start(deadline time.Time, body func()) *Task {
 	m.runnable = append(m.runnable, t)
 	go func() {
 		<-t.turn
+		GrowStack()
 		func() {
 			defer m.contain()
 			body()

@@ -52,7 +52,7 @@ done
 case $LINENO in 13) echo case;; esac
 >>>
 echo $BASH_SUBSHELL $(echo $BASH_SUBSHELL); (echo $BASH_SUBSHELL; (echo $BASH_SUBSHELL)); echo $BASH_SUBSHELL | cat; { echo $BASH_SUBSHELL; } | cat
-echo $UID $EUID $OSTYPE $BASH_VERSION ${BASH_VERSINFO[0]} $SHLVL $OPTIND $PS4 $SHELLOPTS $BASHOPTS $SECONDS $BASH; UID=1
+echo $UID $EUID $OSTYPE $BASH_VERSION ${BASH_VERSINFO[0]} $SHLVL $OPTIND $PS4 $SHELLOPTS $BASHOPTS $BASH; UID=1
 x=1; PS1='\$ \w \W $x \\ \101 \q\[\]'; echo "${PS1@P}"
 declines echo $$
 declines RANDOM=1

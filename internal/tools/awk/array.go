@@ -17,6 +17,8 @@ type array struct {
 	elements map[string]*element
 	buckets  int
 	clock    uint64
+	// clearings counts the times that the array was emptied.
+	clearings int
 	// byString says that some key has been treated as a string.
 	byString bool
 	// dense says that split made the array, and that nothing but its own indexes has touched it.
@@ -36,7 +38,7 @@ const (
 	elementsPerBucket = 12
 )
 
-func (a *array) clear() { *a = array{} }
+func (a *array) clear() { *a = array{clearings: a.clearings + 1} }
 
 func (a *array) tick() uint64 {
 	a.clock++

@@ -68,6 +68,8 @@ func TestCommandLine(t *testing.T) {
 		awk 'BEGIN { print 0 / 0 }'
 		awk 'BEGIN { printf "%d" }'
 		awk 'BEGIN { print $-1 }'
+		awk 'BEGIN { a[1] = split("x", a) }'
+		awk 'BEGIN { print x++ / 2 }'
 		awk 'BEGIN { $1e9 = 1 }'
 		awk 'BEGIN { srand(1); print rand() }'
 		awk 'function f() { f() } BEGIN { f() }'`,

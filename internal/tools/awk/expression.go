@@ -125,14 +125,29 @@ type assignment struct {
 func (e *assignment) eval(m *machine) value {
 	p := e.target.locate(m)
 	if e.op == '=' {
-		return m.store(p, e.source.eval(m))
+		return m.store(p, e.operand(m))
 	}
 	m.load(p)
-	operand := e.source.eval(m).number()
+	operand := e.operand(m).number()
 	if p.field != 0 && !m.record.isSplit {
 		decline("with an update of a field that replaces the record") // mawk would use the field's old value.
 	}
 	return m.store(p, number(calculate(e.op, m.load(p).number(), operand)))
+}
+
+// operand evaluates the right side. If that empties the target's array, mawk writes to freed memory.
+func (e *assignment) operand(m *machine) value {
+	element, isElement := e.target.(*index)
+	if !isElement {
+		return e.source.eval(m)
+	}
+	a := m.cell(element.array).array
+	before := a.clearings
+	v := e.source.eval(m)
+	if a.clearings != before {
+		decline("with an assignment that empties its own array")
+	}
+	return v
 }
 
 type increment struct {

@@ -67,12 +67,13 @@ func (t token) continuesLine() bool {
 		t.is("do") || t.is("else")
 }
 
+// endsOperand leaves out ++ and --: mawk reads x++ / 2 as the start of a regex.
 func (t token) endsOperand() bool {
 	switch t.kind {
 	case numberToken, stringToken, regexToken, nameToken:
 		return true
 	default:
-		return t.is(")") || t.is("]") || t.is("++") || t.is("--") || t.is("getline")
+		return t.is(")") || t.is("]") || t.is("getline")
 	}
 }
 

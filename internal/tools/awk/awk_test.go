@@ -70,6 +70,7 @@ func TestCommandLine(t *testing.T) {
 		awk 'BEGIN { print $-1 }'
 		awk 'BEGIN { a[1] = split("x", a) }'
 		awk 'BEGIN { print x++ / 2 }'
+		awk '{ print x-- /a/ }'
 		awk 'BEGIN { $1e9 = 1 }'
 		awk 'BEGIN { srand(1); print rand() }'
 		awk 'function f() { f() } BEGIN { f() }'`,

@@ -101,6 +101,9 @@ func (p *parser) asTarget(e expression) target {
 func (p *parser) concatenation() expression {
 	parts := []expression{p.sum()}
 	for t := p.peek(); t.kind > symbolToken || p.at("(", "$", "!", "++", "--"); t = p.peek() {
+		if t.kind == regexToken { // After ++, mawk takes it for true whatever the record.
+			p.fail()
+		}
 		parts = append(parts, p.sum())
 	}
 	if len(parts) == 1 {

@@ -82,7 +82,7 @@ func (r *Runtime) load(ctx context.Context, opts Options) (err error) {
 	}
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false).WithMemoryLimitPages(maxMemory / pageSize)
 	if opts.CacheDir != "" {
-		if r.cache, err = wazero.NewCompilationCacheWithDir(opts.CacheDir); err != nil {
+		if r.cache, err = openCache(opts.CacheDir, module); err != nil {
 			return err
 		}
 		config = config.WithCompilationCache(r.cache)

@@ -85,7 +85,7 @@ func regexSource(pieces []piece) string {
 				decline("quoting at this place in a regular expression")
 			case bracket >= 0:
 				inside := strings.TrimPrefix(string(out[bracket+1:]), "^")
-				if c == ']' && inside != "" && !(strings.HasSuffix(inside, ":") && strings.Contains(inside, "[:")) {
+				if c == ']' && inside != "" && (!strings.HasSuffix(inside, ":") || !strings.Contains(inside, "[:")) {
 					bracket = -1
 				}
 			case p.origin == quoted && strings.IndexByte(`.[\()*+?{|^$`, c) >= 0:

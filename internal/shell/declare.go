@@ -156,7 +156,7 @@ func (sh *Shell) retarget(d *declaration) {
 		return
 	}
 	_, home := sh.find(target.name)
-	if !v.assigned || target.indexed || d.global || d.local && home != sh.functionScope() {
+	if !v.assigned || target.indexed || d.global || sh.isReadonly(target.name) || d.local && home != sh.functionScope() {
 		declineFlag("%s through this name reference", sh.builtin)
 	}
 	d.name = target.name
@@ -234,7 +234,7 @@ func (sh *Shell) checkNameref(d *declaration, old *variable) int {
 	switch {
 	case d.appends, d.list, d.keyed, d.on&integer != 0, old.is(readonly), given && target == "", r.name == d.name && (sh.functionScope() > 0 || !d.assigns):
 		declineFlag("this name reference")
-	case d.indexed || old.isArray():
+	case d.indexed || old.isArray() && (!d.assigns || valid && r.name != d.name):
 		return sh.fail(1, "%s: reference variable cannot be an array", d.reference)
 	case r.name == d.name:
 		return sh.fail(1, "%s: nameref variable self references not allowed", d.name)
@@ -295,7 +295,7 @@ func builtinExport(sh *Shell, c call) int {
 		case d.name == "":
 			status = sh.invalidName(d.text)
 		case d.indexed:
-			status = sh.invalidName(d.reference.String())
+			status = sh.invalidName(d.String())
 		case d.assigns && d.literal == nil && !d.list && !d.keyed && sh.refuses(target.name):
 			if status = 1; v != nil {
 				v = sh.edit(target.name)

@@ -245,7 +245,7 @@ func (sh *Shell) setUmask(mode string) int {
 			who |= map[byte]int64{'u': 0o700, 'g': 0o070, 'o': 0o007, 'a': 0o777}[rest[0]]
 		}
 		op := rest[:1]
-		if !strings.Contains("+-=", op) {
+		if !strings.ContainsAny(op, "+-=") {
 			return sh.fail(1, "`%s': invalid symbolic mode operator", op)
 		}
 		for rest = rest[1:]; strings.IndexByte("rwx", rest[0]) >= 0; rest = rest[1:] {

@@ -108,9 +108,11 @@ func (sh *Shell) runProgram(c call, prefix scope, redirects []*script.Redirect) 
 	if slices.Contains(catalog.LackedBuiltins, name) || strings.HasPrefix(name, "%") {
 		lacks(name)
 	}
-	child := sh.fork()
-	if c.last {
-		sh.closeFiles() // as exec would have it, so that a reader sees the end at once
+	child := sh
+	if !c.last || !sh.bareFork {
+		if child = sh.fork(); c.last {
+			sh.closeFiles() // as exec would have it, so that a reader sees the end at once
+		}
 	}
 	return child.live(func() {
 		if child.redirectForGood(redirects) != 0 {

@@ -231,6 +231,9 @@ func (sh *Shell) expandFields(fields []string, w *script.Word) []string {
 		case expanded:
 			s.split(p.text)
 		default:
+			if p.origin == literal && s.cut && strings.Contains(p.text, "$") {
+				decline("a bare $ after an expansion that is split") // bash may forget to split the word
+			}
 			s.field, s.spaced = append(s.field, p), false
 		}
 	}
@@ -245,6 +248,8 @@ type splitter struct {
 	field  []piece
 	// spaced says that white space ended the last field, so a delimiter next makes no empty one.
 	spaced bool
+	// cut says that a delimiter has been met.
+	cut bool
 }
 
 func isSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
@@ -273,7 +278,7 @@ func (s *splitter) split(text string) {
 		default:
 			s.fields = append(s.fields, "")
 		}
-		text = text[1:]
+		text, s.cut = text[1:], true
 	}
 }
 

@@ -17,7 +17,7 @@ func parseInteger(text string) (int64, bool) {
 }
 
 func (sh *Shell) unaryTest(op, arg string) bool {
-	if strings.Contains("-a -o -v -R -N", op) {
+	if strings.ContainsAny(op, "aovRN") {
 		sh.notInDash("test " + op)
 	}
 	switch op {
@@ -80,6 +80,9 @@ func (sh *Shell) isSet(name string) bool {
 	if v := sh.lookup(r.name); r.whole() && v != nil && v.table != nil {
 		_, ok = v.table.Get(r.index)
 		return ok
+	}
+	if target, _ := sh.resolve(r); target.indexed && !r.indexed {
+		return false // bash looks for a variable with the subscript in its name
 	}
 	return sh.fetch(r).set
 }

@@ -57,7 +57,9 @@ func (sh *Shell) changed(name string) {
 	case "PATH":
 		sh.hashed = nil
 	case "OPTIND":
-		sh.getopts = getoptsState{}
+		if index, _ := strconv.Atoi(sh.text(name)); index <= 1 {
+			sh.getopts = getoptsState{}
+		}
 	case "GLOBIGNORE":
 		if sh.options &^= dotglob; sh.text(name) != "" && !sh.dash {
 			sh.options |= dotglob

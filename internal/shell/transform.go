@@ -195,6 +195,7 @@ func (sh *Shell) advance(text string, n int64) int {
 // transform is ${name@operator}.
 func (sh *Shell) transform(p *script.Param, v value) value {
 	switch op := p.Op[1:]; {
+	case op == "a" && (v.variable.is(nameref) || v.place != nil && !v.ref.indexed):
 	case op == "a" && !v.list:
 		v.text = strings.TrimPrefix(v.variable.flags(), "-")
 		return v
@@ -204,7 +205,7 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 		return v.mapped(func(string) string { return strings.TrimPrefix(v.variable.flags(), "-") })
 	case !v.set && v.variable == nil:
 		return v
-	case op == "Q", (op == "K" || op == "k") && !(v.list && v.variable.isArray()):
+	case op == "Q", (op == "K" || op == "k") && (!v.list || !v.variable.isArray()):
 		return v.mapped(sh.quoter(quote.Reusable))
 	case op == "E":
 		return v.mapped(quote.DecodeANSI)
@@ -236,7 +237,7 @@ func (sh *Shell) transform(p *script.Param, v value) value {
 		v.items = pairs
 		return v
 	}
-	if v.set && !v.list && (len(p.Op) != 2 || !strings.Contains("AaEKkLPQUu", p.Op[1:])) {
+	if v.set && !v.list && (len(p.Op) != 2 || !strings.ContainsAny(p.Op, "AaEKkLPQUu")) {
 		sh.fatalf("%s: bad substitution", p.Within)
 	}
 	decline("the expansion %s", p.Raw)

@@ -361,11 +361,11 @@ func (sh *Shell) set(name, value string) bool {
 // setList makes a variable an indexed array of the values.
 func (sh *Shell) setList(name string, values []string) bool {
 	r, old := sh.resolve(reference{name: name})
+	if r.indexed || old != nil && old.table != nil || old.is(nameref) || old.is(readonly) && r.name != name {
+		decline("filling %s, which is no writable indexed array,", name)
+	}
 	if sh.refuses(r.name) {
 		return false
-	}
-	if r.indexed || old != nil && old.table != nil || old.is(nameref) {
-		decline("filling %s, which is no indexed array,", name)
 	}
 	for i, value := range values {
 		values[i] = sh.convert(old, "", value)

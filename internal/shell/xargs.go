@@ -107,6 +107,9 @@ func (x *xargs) run() {
 	for !x.stopped {
 		item, endsLine, err := x.next()
 		if err != nil {
+			if x.maxLines > 0 && !errors.Is(err, io.EOF) {
+				declineFlag("xargs -L with an open quote")
+			}
 			if len(batch) > 0 || errors.Is(err, io.EOF) && !x.ran && !x.skipEmpty && x.replace == "" {
 				flush()
 			}

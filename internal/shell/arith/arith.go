@@ -310,7 +310,7 @@ func (e *evaluator) power(base, exponent int64) int64 {
 }
 
 func (e *evaluator) unary() int64 {
-	if e.kind != operator || len(e.text) != 1 || !strings.Contains("!~-+", e.text) {
+	if e.kind != operator || len(e.text) != 1 || !strings.ContainsAny(e.text, "!~-+") {
 		return e.primary()
 	}
 	e.vars.Descend()

@@ -14,6 +14,8 @@ import (
 const (
 	// maxFrames bounds the stack under the parser, which recurses without a limit of its own.
 	maxFrames = 12000
+	// checkInterval is how many bytes it gets, and so how much deeper it can go, between measurements.
+	checkInterval = 2048
 	// maxRepairs bounds how often one script is masked and parsed again.
 	maxRepairs = 64
 	// repairReach is how far before an error the construct that caused it may start.
@@ -32,7 +34,8 @@ var errTooDeep = errors.New("nested too deeply")
 type feed struct {
 	src   string
 	masks []mask
-	pos   int
+	// checked is where the stack was last measured.
+	pos, checked int
 }
 
 type mask struct {
@@ -40,13 +43,15 @@ type mask struct {
 	with       byte
 }
 
-// Read also stops the parser when it is too deep. It descends by at most one buffer between calls.
+// Read also stops the parser when it is too deep.
 func (f *feed) Read(p []byte) (int, error) {
 	if f.pos >= len(f.src) {
 		return 0, io.EOF
 	}
-	if f.pos > 0 && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
-		return 0, errTooDeep
+	if f.pos-f.checked >= checkInterval {
+		if f.checked = f.pos; runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+			return 0, errTooDeep
+		}
 	}
 	p = p[:copy(p, f.src[f.pos:])]
 	for i, c := range p {

@@ -45,10 +45,8 @@ func (l *lowering) script(script *Script) {
 	if r.err != nil && strings.HasPrefix(r.err.Text, "unclosed here-document") {
 		r = l.closeHereDocument(r)
 	}
-	for i := range len(l.src) {
-		if l.src[i] == '\n' {
-			l.newlines = append(l.newlines, i)
-		}
+	for i := lineEnd(l.src, 0); i < len(l.src); i = lineEnd(l.src, i+1) {
+		l.newlines = append(l.newlines, i)
 	}
 	for stmts := r.stmts; len(stmts) > 0; {
 		l.line, l.sawExtglob = &Line{Start: script.ErrOffset}, false

@@ -141,3 +141,6 @@ shopt -s inherit_errexit; set -e; f() { x=$(false; echo a); }; f
 set -e; f() { false; }; eval f
 set -e; f() { false; }; echo f > s; . ./s
 set -e; x=1 eval false
+declare -n r='a[1]'; a=(p q); [[ -v r ]]; echo $? $r
+set -- -b -bx; for i in 1 2 3; do getopts b o; echo $o $OPTIND; OPTIND=2; done
+declines x='a b'; printf '[%s]' $x$

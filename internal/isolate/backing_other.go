@@ -21,3 +21,6 @@ func snapshotFile() (*os.File, error) {
 
 // revert drops what has been written to a private mapping of a file.
 func revert(region []byte, file *os.File, offset int) error { return mapPrivate(region, file, offset) }
+
+// writtenPages returns a test for whether a page of a private mapping may differ from its file.
+func writtenPages([]byte) func(page int) bool { return func(int) bool { return true } }

@@ -101,7 +101,7 @@ func (r *Runtime) load(ctx context.Context, opts Options) (err error) {
 	if r.snapshot, err = r.takeSnapshot(ctx, module); err != nil {
 		return err
 	}
-	return r.classifyPages(ctx)
+	return r.findHotPages(ctx)
 }
 
 // Run implements job.Runner. Limits.MemoryBytes caps what the guest grows by, and apart from that,

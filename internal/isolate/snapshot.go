@@ -19,8 +19,9 @@ import (
 const warmUp = `f() { echo "$1" ${2:-x} $((1 + 1)); }; v=$(f a | { read -r a; printf '%s\n' "$a"; } | :) 2>&1; [[ $v ]] || :
 : | : | :; : $(: "$v" {1..40})`
 
-// maxCompared is how much blank memory is cheaper to compare than to revert.
-const maxCompared = 16 << 10
+var hostPage = os.Getpagesize()
+
+func pages(memory []byte, first, end int) []byte { return memory[first*hostPage : end*hostPage] }
 
 // A snapshot is the state of a guest between two jobs.
 type snapshot struct {
@@ -28,23 +29,9 @@ type snapshot struct {
 	// image is the file, mapped for reading.
 	image   []byte
 	globals []uint64
-	// spans cover the image.
-	spans []span
+	// hot marks the pages that every job writes.
+	hot []bool
 }
-
-// A span is a run of pages that small jobs use alike.
-type span struct {
-	start, end int
-	use        pageUse
-}
-
-type pageUse uint8
-
-const (
-	read  pageUse = iota // holds data, and is seldom written
-	hot                  // written by every job
-	blank                // holds zeros, and is seldom touched
-)
 
 func (s *snapshot) close() error { return errors.Join(unix.Munmap(s.image), s.file.Close()) }
 
@@ -88,8 +75,10 @@ func (in *instance) boot(ctx context.Context, module []byte) error {
 	if err := in.rehearse(ctx); err != nil {
 		return err
 	}
-	_, err := in.module.ExportedFunction("settle").Call(in.ctx)
-	return err
+	if _, err := in.module.ExportedFunction("settle").Call(in.ctx); err != nil {
+		return err
+	}
+	return in.rehearse(ctx) // again, to refill the allocator's caches that collecting has emptied
 }
 
 func (in *instance) rehearse(ctx context.Context) error {
@@ -102,8 +91,8 @@ func (in *instance) rehearse(ctx context.Context) error {
 	return errors.Join(err, ctx.Err())
 }
 
-// classifyPages runs the warm-up on a copy of the snapshot, to see which pages a small job writes.
-func (r *Runtime) classifyPages(ctx context.Context) error {
+// findHotPages runs the warm-up on a copy of the snapshot, to see which pages a small job writes.
+func (r *Runtime) findHotPages(ctx context.Context) error {
 	in, err := r.fromSnapshot()
 	if err != nil {
 		return err
@@ -112,21 +101,10 @@ func (r *Runtime) classifyPages(ctx context.Context) error {
 	if err := in.rehearse(ctx); err != nil {
 		return err
 	}
-	s, size := r.snapshot, os.Getpagesize()
-	zeros := make([]byte, size)
-	for start := 0; start < len(s.image); start += size {
-		page := span{start: start, end: start + size}
-		switch original := s.image[page.start:page.end]; {
-		case !bytes.Equal(original, in.memory.current[page.start:page.end]):
-			page.use = hot
-		case bytes.Equal(original, zeros):
-			page.use = blank
-		}
-		if n := len(s.spans) - 1; n >= 0 && s.spans[n].use == page.use {
-			s.spans[n].end = page.end
-		} else {
-			s.spans = append(s.spans, page)
-		}
+	s := r.snapshot
+	s.hot = make([]bool, len(s.image)/hostPage)
+	for page := range s.hot {
+		s.hot[page] = !bytes.Equal(pages(s.image, page, page+1), pages(in.memory.current, page, page+1))
 	}
 	return nil
 }
@@ -154,9 +132,9 @@ func (s *snapshot) restore(in *instance) {
 	for n, value := range s.globals {
 		in.globals[n].Set(value)
 	}
-	for _, part := range s.spans {
-		if part.use == hot {
-			copy(in.memory.current[part.start:part.end], s.image[part.start:])
+	for page, hot := range s.hot {
+		if hot {
+			copy(pages(in.memory.current, page, page+1), pages(s.image, page, page+1))
 		}
 	}
 }
@@ -168,11 +146,13 @@ func (s *snapshot) fits(in *instance) bool {
 // renew gives a spent instance the snapshot's state. Memory and globals are all the state that it
 // has: the rewriter admits no instruction that changes a table.
 func (s *snapshot) renew(in *instance) bool {
-	for _, part := range s.spans {
-		region := in.memory.current[part.start:part.end]
-		// Comparing keeps pages mapped that the next job would have to fault in again.
-		unchanged := (part.use == read || len(region) <= maxCompared) && bytes.Equal(region, s.image[part.start:part.end])
-		if part.use != hot && !unchanged && revert(region, s.file, part.start) != nil {
+	written := writtenPages(in.memory.current)
+	for page := 0; page < len(s.hot); page++ {
+		first := page
+		for page < len(s.hot) && !s.hot[page] && written(page) {
+			page++
+		}
+		if page > first && revert(pages(in.memory.current, first, page), s.file, first*hostPage) != nil {
 			return false
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // warmUp takes the guest through its usual paths, so that jobs find their lazy state made.
 const warmUp = `f() { echo "$1" ${2:-x} $((1 + 1)); }; v=$(f a | { read -r a; printf '%s\n' "$a"; } | :) 2>&1; [[ $v ]] || :
-: | : | :; : $(: "$v" {1..40})`
+cd . && cat /dev/null | cat - 2> /dev/null | cat | wc -l; : $(cat <<< "$v" | wc -c) * {1..40}`
 
 var hostPage = os.Getpagesize()
 

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 func (sh *Shell) environ(path string) []string {
 	env := make([]string, 0, 16)
 	for i := len(sh.scopes) - 1; i >= 0; i-- {
-		var names []string
+		names := make([]string, 0, 16)
 		for name, v := range sh.scopes[i].vars {
 			if v.is(exported) && v.assigned && !v.isArray() && !sh.exportedWithin(i+1, name) {
 				names = append(names, name)
@@ -23,11 +22,13 @@ func (sh *Shell) environ(path string) []string {
 			env = append(env, name+"="+sh.scopes[i].vars[name].text)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(sh.functions)) {
-		if f := sh.functions[name]; f.exported {
+	variables := len(env)
+	for name, f := range sh.functions {
+		if f.exported {
 			env = append(env, functionPrefix+name+"%%=() "+f.Source)
 		}
 	}
+	slices.Sort(env[variables:])
 	if path != "" {
 		env = append(env, "_="+path)
 	}

@@ -101,9 +101,10 @@ func (sh *Shell) runPipeline(c *script.Pipeline) {
 	if _, subshell := c.Stages[len(c.Stages)-1].Cmd.(*script.Subshell); subshell && sh.traps.catches("ERR") {
 		decline("an ERR trap on a pipeline that ends in a subshell")
 	}
+	sh.machine.Await(func() bool { return !slices.ContainsFunc(jobs, func(j *job) bool { return !j.task.Done() }) })
 	statuses := make([]int, 0, len(c.Stages))
 	for _, j := range jobs {
-		statuses = append(statuses, sh.await(j))
+		statuses = append(statuses, j.status)
 	}
 	if inPlace {
 		statuses = append(statuses, sh.status)

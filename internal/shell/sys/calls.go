@@ -125,7 +125,11 @@ func (m *Machine) Spawn(c *Command, files map[int]*File) (wait func() int) {
 	process := m.host(OpSpawn, deadline, 0, string(c.Pack()), nil)
 	m.deadlines[process] = m.current.deadline
 	return func() int {
-		status, _ := m.retry(OpReap, process, 0, "", nil)
+		var status int64
+		m.Await(func() bool {
+			status = m.host(OpReap, process, 0, "", nil)
+			return status != -int64(EAGAIN)
+		})
 		delete(m.deadlines, process)
 		m.checkDeadline()
 		return int(status)

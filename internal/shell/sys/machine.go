@@ -2,6 +2,7 @@ package sys
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/abandon"
@@ -41,6 +42,8 @@ type Task struct {
 	deadline time.Time
 	// alarm wakes a blocked task without killing it.
 	alarm time.Time
+	// ready, if set, says whether a blocked task has cause to run.
+	ready func() bool
 	done  bool
 }
 
@@ -110,9 +113,11 @@ func (m *Machine) start(deadline time.Time, body func()) *Task {
 // Idle reports whether the caller is the only task.
 func (m *Machine) Idle() bool { return m.tasks == 0 }
 
-// Await blocks until ready holds. It is asked again whenever a task ends or the host has news.
+// Await blocks until ready holds. The scheduler asks it whenever a task ends or the host has news,
+// which is far cheaper than switching to the task, and not again once it has held.
 func (m *Machine) Await(ready func() bool) {
-	for !ready() {
+	if !ready() {
+		m.current.ready = ready
 		m.block()
 	}
 }
@@ -185,7 +190,7 @@ func (m *Machine) yield() {
 
 // next picks the task to run, and waits for the host if there is none.
 func (m *Machine) next() *Task {
-	if len(m.runnable) == 0 {
+	for len(m.runnable) == 0 {
 		m.wake(m.patience())
 	}
 	m.current = m.runnable[0]
@@ -207,7 +212,7 @@ func (m *Machine) patience() time.Duration {
 	return max(0, time.Until(first))
 }
 
-// wake waits for news from the host, starts what its utilities ask for, and unblocks every task.
+// wake waits for news from the host, starts what its utilities ask for, and unblocks the tasks that may go on.
 func (m *Machine) wake(patience time.Duration) {
 	for pending := m.host(OpWait, int64(patience), 0, "", nil); pending > 0; pending-- {
 		reply, _ := m.ask(OpRequest, 0, "")
@@ -222,7 +227,14 @@ func (m *Machine) wake(patience time.Duration) {
 			status = m.Serve(c, files)
 		})
 	}
-	m.runnable, m.blocked, m.progressed = append(m.runnable, m.blocked...), m.blocked[:0], false
+	m.progressed = false
+	m.blocked = slices.DeleteFunc(m.blocked, func(t *Task) bool {
+		if t.ready != nil && !t.ready() && !passed(t.deadline) {
+			return false
+		}
+		t.ready, m.runnable = nil, append(m.runnable, t)
+		return true
+	})
 }
 
 // statusTerminated is that of a process ended by SIGTERM.

@@ -65,7 +65,9 @@ func readHome(u user) {
 	}
 	u.expect("add    small\n", "merge", "-w", "main", "fork")
 	u.expect("delete small\n", "undo", "-w", "fork", strings.Fields(log)[3])
-	if applied := u.berth("apply", "-w", "main", "--dry-run", "--exclude", "wide", u.t.TempDir()); !strings.Contains(applied, "add    link\n") {
+	checkout := u.t.TempDir()
+	u.berth("export", "-w", "main", "--rev", "imported", checkout)
+	if applied := u.berth("apply", "-w", "main", "--exclude", "wide", checkout); !strings.Contains(applied, "add    link\n") {
 		u.t.Errorf("since the import: %s", applied)
 	}
 	u.berth("gc")

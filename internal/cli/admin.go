@@ -66,7 +66,7 @@ func (a *app) fsckCommand() *cobra.Command {
 		if report.ProblemsTruncated {
 			verdict = fmt.Sprintf("more than %d problems", len(report.Problems))
 		} else if len(report.Problems) > 0 {
-			verdict = fmt.Sprintf("%d damaged", len(report.Problems))
+			verdict = fmt.Sprintf("%d damaged; to repair a file, write it again or use berth import --resend", len(report.Problems))
 		}
 		err = a.done(report, "checked %s workspaces, %s chunks, %s: %s", humanize.Comma(report.Workspaces), humanize.Comma(report.Chunks), size(report.Bytes), verdict)
 		if err == nil && len(report.Problems) > 0 {

@@ -50,6 +50,7 @@ func (a *app) execCommand() *cobra.Command {
 	flags.BoolVar(&o.request.Atomic, "atomic", false, "commit only if the command exits with 0")
 	flags.BoolVar(&o.request.Detach, "detach", false, "print the job's ID, and do not wait")
 	flags.StringVar(&o.request.ID, "id", "", "a `key` that makes the request safe to repeat")
+	command.MarkFlagsMutuallyExclusive("id", "import") // A repeat would import over what the first job wrote.
 	return command
 }
 
@@ -172,7 +173,7 @@ func (a *app) explain(result *api.Result) error {
 		a.say("part of the output could not be kept")
 	}
 	if result.KeptIn != "" {
-		a.say("the job's changes are kept in a fork: berth merge -w %s --theirs %s", result.Workspace, result.KeptIn)
+		a.say("the job's changes are kept in a fork: berth merge -w %s %s, with --theirs if they should replace the other change", result.Workspace, result.KeptIn)
 	}
 	return nil
 }

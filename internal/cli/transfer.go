@@ -31,6 +31,7 @@ func (a *app) importCommand() *cobra.Command {
 	command.Long = "Copy a directory, or a tar, tar.gz or zip archive, over what the workspace holds, as one commit.\n" +
 		"Everything is copied, ignored files too. With -, the archive comes on standard input."
 	command.Flags().BoolVar(&opts.Delete, "delete", false, "remove what the source lacks")
+	command.Flags().BoolVar(&opts.Resend, "resend", false, "send unchanged files too, which repairs damaged ones")
 	excludeFlag(command, &opts.Exclude)
 	return command
 }
@@ -92,6 +93,7 @@ func (a *app) exportCommand() *cobra.Command {
 	var format string
 	command := a.readingAction("export DIR|ARCHIVE|-", "Copy a revision out, to a directory or an archive", cobra.ExactArgs(1), func(w client.Workspace, args []string) error {
 		target := args[0]
+		opts.Warn = func(message string) { a.say("%s; --set-id keeps them", message) }
 		if target == "-" {
 			return w.ExportArchive(a.ctx, a.stdout, cmp.Or(format, "tar"), opts)
 		}
@@ -114,6 +116,7 @@ func (a *app) exportCommand() *cobra.Command {
 	command.Long = "Copy a revision to a directory, or to an archive if the name ends in .tar, .tar.gz, .tgz or .zip.\nWith -, a tar stream goes to standard output."
 	command.Flags().StringVar(&format, "format", "", "write an archive in this `format`: tar, tar.gz or zip")
 	command.Flags().BoolVar(&opts.Overwrite, "force", false, "write over an archive, or into a directory that is not empty")
+	command.Flags().BoolVar(&opts.SetID, "set-id", false, "keep the set-user-ID and set-group-ID bits of files in a directory")
 	excludeFlag(command, &opts.Exclude)
 	return command
 }
@@ -137,6 +140,7 @@ func (a *app) exportArchive(w client.Workspace, target, format string, opts clie
 func (a *app) applyCommand() *cobra.Command {
 	var opts client.ApplyOptions
 	command := a.workspaceAction("apply DIR", "Bring what changed since the import back into a checkout", cobra.ExactArgs(1), func(w client.Workspace, args []string) error {
+		opts.Warn = func(message string) { a.say("%s; --git-settings lets it through", message) }
 		changes, err := w.Apply(a.ctx, args[0], opts)
 		if err != nil {
 			return err
@@ -149,6 +153,7 @@ func (a *app) applyCommand() *cobra.Command {
 	command.Long = "Bring into a directory what the workspace changed since it was imported, or last applied to.\n" +
 		"If you changed any of the same files meanwhile, nothing is written, and they are named."
 	command.Flags().BoolVar(&opts.DryRun, "dry-run", false, "check and list the changes, and write nothing")
+	command.Flags().BoolVar(&opts.GitSettings, "git-settings", false, "apply git's hooks and configuration too, which then run on this machine")
 	excludeFlag(command, &opts.Exclude)
 	return command
 }

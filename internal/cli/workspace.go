@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -56,7 +57,11 @@ func (a *app) configure(berth *client.Client, name string, request api.Configure
 	if name == "" {
 		return &api.Error{Code: api.CodeInvalidName, Message: "invalid workspace name: it is empty"}
 	}
+	_, before := berth.Workspace(name).Info(a.ctx)
 	workspace, err := berth.Workspace(name).Configure(a.ctx, request)
+	if err == nil && errors.Is(before, fs.ErrNotExist) {
+		a.say("created the workspace %s", name)
+	}
 	if err != nil || !a.json {
 		return err
 	}

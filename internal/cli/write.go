@@ -16,7 +16,7 @@ import (
 	"github.com/berth/berth/pkg/client"
 )
 
-func parseMode(text string) (*uint32, error) {
+func parseMode(text string) (*api.Mode, error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -24,7 +24,7 @@ func parseMode(text string) (*uint32, error) {
 	if err != nil {
 		return nil, invalid("the mode %q is not an octal number such as 644", text)
 	}
-	return new(uint32(mode)), nil
+	return new(api.Mode(mode)), nil
 }
 
 // changeEach makes one commit of the same operation on each path.

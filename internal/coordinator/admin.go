@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -77,8 +76,19 @@ func (c *Coordinator) configureWorkspace(this *call, request api.ConfigureReques
 			return api.Workspace{}, refuse(api.CodeInvalidRequest, "a duration is between zero and 292 years")
 		}
 	}
-	key := this.key(request.Workspace)
-	if err := c.allowByName(this, key.Name, policy.Input{Action: policy.ActionAdmin, Operation: "workspace.configure", Labels: request.Labels}); err != nil {
+	if err := (jetstreamfs.Settings{Labels: request.Labels}).Check(); err != nil { // Before they go in the log.
+		return api.Workspace{}, err
+	}
+	key, limits := this.key(request.Workspace), map[string]int64{}
+	for name, value := range map[string]*int64{"quota_bytes": request.QuotaBytes, "expire_after_ms": request.ExpireAfterMS, "retain_for_ms": request.RetainForMS} {
+		if value != nil {
+			limits[name] = *value
+		}
+	}
+	if request.RetainRevisions != nil {
+		limits["retain_revisions"] = int64(min(*request.RetainRevisions, math.MaxInt64))
+	}
+	if err := c.allowByName(this, key.Name, policy.Input{Action: policy.ActionAdmin, Operation: "workspace.configure", Labels: request.Labels, Settings: limits}); err != nil {
 		return api.Workspace{}, err
 	}
 	workspace, err := c.fleet.Store.Workspace(this.ctx, key, jetstreamfs.CreateOnCommit)
@@ -125,24 +135,6 @@ func (c *Coordinator) status(this *call, _ struct{}) (api.Status, error) {
 		status.Workers[i] = member.Worker
 	}
 	return status, err
-}
-
-func (c *Coordinator) audit(this *call, request api.AuditRequest) (api.Audit, error) {
-	if err := c.allowLooking(this, request.Workspace, "audit"); err != nil {
-		return api.Audit{}, err
-	}
-	page, size, last := api.Audit{Events: []json.RawMessage{}}, 0, request.Cursor
-	for event, err := range c.fleet.Decisions.Read(this.ctx, this.caller.Tenant, request.Workspace, request.Cursor) {
-		if err != nil {
-			return api.Audit{}, err
-		}
-		if size += len(event.Data) + 1; size > files.PageBytes && len(page.Events) > 0 {
-			page.Cursor = last
-			break
-		}
-		page.Events, last = append(page.Events, event.Data), event.Sequence
-	}
-	return page, nil
 }
 
 // allowRepair is allowAdmin for calls that must work on a workspace whose head, and so whose labels, cannot be read.

@@ -27,6 +27,16 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 	if err != nil {
 		return api.Result{}, err
 	}
+	if request.ID != "" {
+		// The key belongs to this very workspace, and not to a later one of the same name.
+		workspace, err := c.fleet.Store.Workspace(this.ctx, job.Key(), jetstreamfs.CreateOnCommit)
+		if err != nil {
+			return api.Result{}, err
+		}
+		workspace.Close()
+		job.ID = fleet.KeyedJobID(workspace.Info().ID, request.ID)
+		job.Exec.Job = job.ID
+	}
 	watch, err := c.fleet.Ledger.Watch(job.Ref())
 	if err != nil {
 		return api.Result{}, err
@@ -34,24 +44,32 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 	defer watch.Close()
 	w := &waiter{Coordinator: c, ctx: this.ctx, watch: watch}
 	if request.ID != "" {
-		if err := w.find(job.Ref()); err != nil && !errors.Is(err, errNoJob) {
+		if err = w.find(job.Ref()); err == nil {
+			if err = c.allowLooking(this, job.Workspace, "job.read"); err == nil {
+				return w.reply(request)
+			}
+		}
+		if !errors.Is(err, errNoJob) {
 			return api.Result{}, err
 		}
 	}
-	if w.ticket.ID == "" {
-		if w.ending, err = c.dispatch(this.ctx, job); err != nil {
-			return api.Result{}, err
-		}
-		if w.ticket = job.Ticket; request.ID != "" {
-			if err := c.fleet.Ledger.Accept(this.ctx, w.ticket); err != nil {
-				return api.Result{}, err
-			}
-		}
+	refused, err := c.dispatch(this.ctx, job)
+	switch w.ticket = job.Ticket; {
+	case err != nil:
+	case refused != nil && request.ID != "": // Nothing ran, so the key stays free for when the cause is gone.
+		w.ending = refused
+	case refused != nil:
+		w.ending, err = c.fleet.Ledger.End(this.ctx, job.Ref(), fleet.State{}, *refused)
+	case request.ID != "":
+		err = c.fleet.Ledger.Accept(this.ctx, w.ticket)
+	}
+	if err != nil {
+		return api.Result{}, err
 	}
 	return w.reply(request)
 }
 
-// dispatch has policy decide on a job, logs the decision, and only then queues the job. If policy refuses, it returns the job's ending.
+// dispatch has policy decide on a job, logs the decision, and only then queues the job. If policy refuses, it returns the ending to record.
 func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Ending, error) {
 	workspace, err := c.fleet.Store.Stat(ctx, job.Key())
 	if err != nil && !errors.Is(err, jetstreamfs.ErrNoWorkspace) {
@@ -72,7 +90,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 	if !decision.Allow {
 		ending := refusal(job, decision, roster)
 		ending.Base, ending.Revision = workspace.Revision, workspace.Revision
-		return c.fleet.Ledger.End(ctx, job.Ref(), fleet.State{}, ending)
+		return &ending, nil
 	}
 	job.Backend, job.Limits, job.CanEscalate, job.PolicyRevision = decision.Backend, decision.Limits, decision.CanEscalate, c.policy.Revision()
 	lane := fleet.SharedLane(job.Backend)
@@ -120,8 +138,12 @@ func (c *Coordinator) serveEscalation(message *nats.Msg) {
 	c.spawn(func() {
 		var job fleet.Job
 		err := json.Unmarshal(message.Data, &job)
+		var refused *fleet.Ending
 		if err == nil {
-			_, err = c.dispatch(c.ctx, &job)
+			refused, err = c.dispatch(c.ctx, &job)
+		}
+		if refused != nil {
+			_, err = c.fleet.Ledger.End(c.ctx, job.Ref(), fleet.State{}, *refused)
 		}
 		var reply []byte
 		if err != nil {

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path"
 	"strconv"
 	"strings"
@@ -73,9 +72,10 @@ func (c *Coordinator) diff(this *call, request api.DiffRequest) (api.Diff, error
 	}
 	defer to.Close()
 	var from revision
+	var known bool
 	switch {
 	case request.Checkout != "":
-		from, err = checkoutBase(this, to.Workspace, request.Checkout)
+		from, known, err = checkoutBase(this, to.Workspace, request.Checkout)
 	case request.From == api.Ref{}:
 		from, err = choose(this, to.Workspace, strconv.FormatUint(max(to.number, 1)-1, 10))
 	case request.From.Workspace == "" || request.From.Workspace == to.Info().Name:
@@ -88,7 +88,7 @@ func (c *Coordinator) diff(this *call, request api.DiffRequest) (api.Diff, error
 	if err != nil {
 		return api.Diff{}, err
 	}
-	diff, room := api.Diff{From: from.ref(), To: to.ref(), Differences: []api.Difference{}}, files.PageBytes
+	diff, room := api.Diff{From: from.ref(), To: to.ref(), CheckoutKnown: known, Differences: []api.Difference{}}, files.PageBytes
 	for change, err := range jetstreamfs.Diff(this.ctx, from.tree, to.tree, jetstreamfs.Scope{Below: below, After: string(request.Cursor)}) {
 		if err != nil {
 			return api.Diff{}, err
@@ -113,18 +113,6 @@ func describeSide(path string, entry jetstreamfs.Entry, room *int) *api.Entry {
 	described := files.Describe(path, entry)
 	*room -= files.EntrySize(described)
 	return &described
-}
-
-// checkoutBase returns the tree that a folder is known to have held.
-func checkoutBase(this *call, workspace *jetstreamfs.Workspace, checkout string) (revision, error) {
-	record, tree, err := workspace.AtMark(this.ctx, checkoutPrefix+checkout)
-	if errors.Is(err, jetstreamfs.ErrNoRevision) {
-		record, tree, err = workspace.AtMark(this.ctx, importMark)
-	}
-	if errors.Is(err, jetstreamfs.ErrNoRevision) {
-		err = refuse(api.CodeNoRevision, "nothing was imported into %q, so there is nothing to compare with: export it instead", workspace.Info().Name)
-	}
-	return revision{workspace, record.Number, tree}, err
 }
 
 func (c *Coordinator) watch(this *call, request api.WatchRequest) (api.Events, error) {
@@ -193,16 +181,4 @@ func (c *Coordinator) snapshot(this *call, request api.SnapshotRequest) (api.Sna
 		reply.Snapshots[i] = api.Snapshot{Name: snapshot.Name, Revision: snapshot.Revision.Number, Time: snapshot.Revision.Time}
 	}
 	return reply, err
-}
-
-func (c *Coordinator) checkout(this *call, request api.CheckoutRequest) (struct{}, error) {
-	at, _, err := c.openHistory(this, "checkout", request.Ref, "")
-	if err != nil {
-		return struct{}{}, err
-	}
-	defer at.Close()
-	if err := jetstreamfs.CheckName("checkout", request.Checkout); err != nil {
-		return struct{}{}, err
-	}
-	return struct{}{}, at.SetMark(this.ctx, checkoutPrefix+request.Checkout, at.number)
 }

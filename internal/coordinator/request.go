@@ -36,9 +36,6 @@ func newJob(c *call, request api.ExecRequest) (*fleet.Job, error) {
 	if request.Stdin != "" {
 		j.Stdin = []byte(request.Stdin)
 	}
-	if request.ID != "" {
-		j.ID = fleet.KeyedJobID(j.Workspace, request.ID)
-	}
 	j.Timeout = cmp.Or(time.Duration(request.TimeoutMS)*time.Millisecond, defaultTimeout)
 	if err := cmp.Or(jetstreamfs.CheckName("workspace", j.Workspace), checkFields(request), setEnv(j, request.Env), setCwd(j, request.Cwd)); err != nil {
 		return nil, err

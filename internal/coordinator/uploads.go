@@ -23,7 +23,7 @@ type upload struct {
 	workspace *jetstreamfs.Workspace
 	batch     *files.Batch
 	message   string
-	marks     []string
+	checkout  string
 	parts     int
 
 	subject string

@@ -116,6 +116,9 @@ func (w *waiter) reply(request api.ExecRequest) (api.Result, error) {
 func (w *waiter) withStoredOutput() api.Result {
 	var streams [2][]byte
 	stored := w.ending.Stored
+	if stored == [2]int64{} {
+		return w.ending.Result
+	}
 	for part, err := range w.fleet.Outputs.Read(w.ctx, w.ticket.Ref(), 0) {
 		for _, piece := range part.Output {
 			stream := &streams[0]

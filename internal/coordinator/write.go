@@ -16,17 +16,12 @@ import (
 // A file call that keeps meeting conflicts is carried out again for this long.
 const rewritePatience = 30 * time.Second
 
-// The marks from which apply tells what has changed.
-const (
-	importMark     = "import"
-	checkoutPrefix = "checkout."
-)
-
 // A write is a commit that the coordinator makes itself.
 type write struct {
 	operation string
 	summary   string
-	marks     []string
+	// marks, if set, gives the marks that go with the change on a revision.
+	marks func(*jetstreamfs.Workspace) (map[string]jetstreamfs.Tree, error)
 	// edit makes the change on a revision. It has no effect outside the workspace, so it can be repeated on a later one.
 	edit func(*jetstreamfs.Workspace) (*jetstreamfs.Edit, error)
 }
@@ -46,7 +41,12 @@ func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w wri
 		if reply.Changes, reply.ChangesTruncated, err = changes.First(all); err != nil {
 			return api.Commit{}, err
 		}
-		opts := jetstreamfs.CommitOptions{Caller: this.caller.Name, Command: w.summary, Marks: w.marks}
+		opts := jetstreamfs.CommitOptions{Caller: this.caller.Name, Command: w.summary}
+		if w.marks != nil {
+			if opts.Marks, err = w.marks(workspace); err != nil {
+				return api.Commit{}, err
+			}
+		}
 		receipt, err := workspace.Commit(this.ctx, edit, opts)
 		if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); !conflict || time.Since(start) > rewritePatience {
 			reply.Revision = receipt.Revision
@@ -60,12 +60,11 @@ func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w wri
 }
 
 func (c *Coordinator) change(this *call, request api.ChangeRequest) (api.Commit, error) {
-	u := &upload{message: request.Message, caller: this.caller}
+	u := &upload{message: request.Message, checkout: request.Checkout, caller: this.caller}
 	if request.Checkout != "" {
 		if err := jetstreamfs.CheckName("checkout", request.Checkout); err != nil {
 			return api.Commit{}, err
 		}
-		u.marks = []string{importMark, checkoutPrefix + request.Checkout}
 	}
 	var err error
 	if u.workspace, err = c.fleet.Store.Workspace(this.ctx, this.key(request.Workspace), jetstreamfs.CreateOnCommit); err != nil {
@@ -104,9 +103,10 @@ func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) 
 		parked = err == nil
 		return api.Commit{Changes: []api.Change{}, Continue: subject}, err
 	}
-	operation := u.batch.Operation()
-	if u.marks != nil {
-		operation = "import"
+	w := write{operation: u.batch.Operation(), summary: cmp.Or(u.message, u.batch.Summary()), edit: u.batch.Edit}
+	if u.checkout != "" {
+		w.operation = "import"
+		w.marks = func(on *jetstreamfs.Workspace) (map[string]jetstreamfs.Tree, error) { return importMarks(this, on, u) }
 	}
-	return c.commit(this, u.workspace, write{operation, cmp.Or(u.message, u.batch.Summary()), u.marks, u.batch.Edit})
+	return c.commit(this, u.workspace, w)
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/version"
 
 	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/policy"
 )
@@ -43,6 +43,7 @@ type event struct {
 	Path        string               `json:"path"`
 	Input       loggedInput          `json:"input"`
 	Result      policy.Decision      `json:"result"`
+	Erased      []string             `json:"erased,omitempty"`
 	RequestedBy string               `json:"requested_by"`
 	Timestamp   time.Time            `json:"timestamp"`
 	Metrics     map[string]int64     `json:"metrics"`
@@ -94,7 +95,7 @@ func (d *Decisions) Decide(ctx context.Context, engine *policy.Engine, q Questio
 	if err := e.sumUp(q.Changes); err != nil {
 		return policy.Decision{}, "", err
 	}
-	data, err := json.Marshal(e)
+	data, err := e.encode()
 	if err == nil {
 		_, err = bucket.Publish(ctx, d.js, &nats.Msg{Subject: decisionSubject(q.Caller.Tenant, q.Workspace.Name, "_"), Data: data})
 	}
@@ -102,6 +103,26 @@ func (d *Decisions) Decide(ctx context.Context, engine *policy.Engine, q Questio
 		return policy.Decision{}, "", fmt.Errorf("write the decision log: %w", err)
 	}
 	return decision, e.DecisionID, nil
+}
+
+// An event must fit a page of the audit with room to spare. A whole command does, unless it is mostly control characters.
+const maxEventBytes = 512 << 10
+
+// encode cuts the longest fields of an event that is too large, and names them as OPA names what it erases.
+func (e *event) encode() ([]byte, error) {
+	data, err := wire.Encode(e, nil)
+	if err != nil || len(data) <= maxEventBytes {
+		return data, err
+	}
+	const keptBytes, keptNames = 16 << 10, 64
+	e.Input.Path = e.Input.Path[:min(len(e.Input.Path), keptBytes)]
+	if e.Erased = []string{"/input/path"}; e.Input.Exec != nil {
+		exec := *e.Input.Exec
+		exec.Command = exec.Command[:min(len(exec.Command), keptBytes)]
+		exec.Programs, exec.Lacks = exec.Programs[:min(len(exec.Programs), keptNames)], exec.Lacks[:min(len(exec.Lacks), keptNames)]
+		e.Input.Exec, e.Erased = &exec, []string{"/input/exec/command", "/input/exec/programs", "/input/exec/lacks"}
+	}
+	return wire.Encode(e, nil)
 }
 
 // sumUp lists the first changes, and counts them all.

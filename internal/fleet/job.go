@@ -107,8 +107,8 @@ func NewJobID() string {
 }
 
 // KeyedJobID returns the ID that a caller's key always gives in a workspace.
-func KeyedJobID(workspace, key string) string {
-	hash := sha256.Sum256([]byte(workspace + "\x00" + key))
+func KeyedJobID(workspaceID, key string) string {
+	hash := sha256.Sum256([]byte(workspaceID + "\x00" + key))
 	return "j" + idEncoding.EncodeToString(hash[:15])
 }
 

@@ -108,7 +108,7 @@ func (a *attempt) execute() (stopped, err error) {
 		defer slow.Stop()
 	}
 	for {
-		if a.job.Stdin != nil || a.hasMachines() {
+		if a.job.Stdin != nil {
 			a.Stdin = bytes.NewReader(a.job.Stdin)
 		}
 		a.outcome, err = a.runner.Run(ctx, &a.Attempt)

@@ -1,6 +1,11 @@
 package api
 
-import "time"
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+)
 
 // A Ref names a workspace's tree.
 type Ref struct {
@@ -14,6 +19,8 @@ const (
 	TypeFile    = "file"
 	TypeDir     = "dir"
 	TypeSymlink = "symlink"
+	// TypeNone is for a put that removes.
+	TypeNone = "none"
 )
 
 // An Entry describes a file, directory or symlink.
@@ -156,7 +163,7 @@ const (
 	DoChmod = "chmod"
 	// DoPut is an import's: it gives Path exactly the Type, Mode, ModTime and content, and follows no symlink.
 	// A file with a Target gets the bytes of the file at that path, as a hard link in an archive does.
-	// An empty Type removes. Only with Recursive is a directory that is not empty replaced or removed.
+	// TypeNone removes. Only with Recursive is a directory that is not empty replaced or removed.
 	DoPut = "put"
 )
 
@@ -168,7 +175,7 @@ type Op struct {
 	Target Text   `json:"target,omitempty"`
 	Type   string `json:"type,omitempty"`
 	// Mode, where it is optional, defaults to the file's own, or to 0644 and 0755.
-	Mode    *uint32   `json:"mode,omitempty"`
+	Mode    *Mode     `json:"mode,omitempty"`
 	ModTime time.Time `json:"mtime,omitzero"`
 
 	Data Text `json:"data,omitempty"`
@@ -185,6 +192,22 @@ type Op struct {
 	Recursive bool   `json:"recursive,omitempty"`
 	// MissingOK lets a removal find nothing.
 	MissingOK bool `json:"missing_ok,omitempty"`
+}
+
+// A Mode is the low twelve bits of a Unix mode. In JSON it is a number, 493, or a string in octal, "755".
+type Mode uint32
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *Mode) UnmarshalJSON(data []byte) error {
+	var octal string
+	if json.Unmarshal(data, &octal) != nil {
+		return json.Unmarshal(data, (*uint32)(m))
+	}
+	mode, err := strconv.ParseUint(octal, 8, 12)
+	if *m = Mode(mode); err != nil {
+		return fmt.Errorf("the mode %.20q is not an octal number such as 644", octal)
+	}
+	return nil
 }
 
 // A Replacement swaps exact bytes. Old must occur once, or with All at least once, in the file as it was before the edit.

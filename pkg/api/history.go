@@ -40,10 +40,12 @@ type DiffRequest struct {
 
 // A Diff is a page of differences, with both trees named by number. More follow if Cursor is set.
 type Diff struct {
-	From        Ref          `json:"from"`
-	To          Ref          `json:"to"`
-	Differences []Difference `json:"differences"`
-	Cursor      Text         `json:"cursor,omitempty"`
+	From Ref `json:"from"`
+	To   Ref `json:"to"`
+	// CheckoutKnown says that From is the requested checkout's own, and not the latest import.
+	CheckoutKnown bool         `json:"checkout_known,omitempty"`
+	Differences   []Difference `json:"differences"`
+	Cursor        Text         `json:"cursor,omitempty"`
 }
 
 // A Difference is a path, directories too, with its entry on each side that has one.
@@ -93,8 +95,9 @@ type MergeRequest struct {
 	Prefer string `json:"prefer,omitempty"`
 }
 
-// A CheckoutRequest records that a folder now holds Ref's tree.
+// A CheckoutRequest records that a folder now holds Ref's tree, but for what matches Exclude.
 type CheckoutRequest struct {
 	Ref
 	Checkout string `json:"checkout"`
+	Exclude  []Text `json:"exclude,omitempty"`
 }

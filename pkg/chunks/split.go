@@ -17,12 +17,18 @@ const MaxSize = 768 << 10
 // (FastCDC), so that an insertion changes only the chunks around it. Up to MaxSize bytes stay whole.
 type Splitter struct {
 	// Emit receives each chunk, which is valid only during the call.
-	Emit    func(chunk []byte) error
+	Emit func(chunk []byte) error
+	// pending lies in buffer, which is borrowed until Flush.
 	pending []byte
+	buffer  *[MaxSize]byte
 }
 
 func (s *Splitter) Write(p []byte) (int, error) {
 	total := len(p)
+	if s.buffer == nil {
+		s.buffer = buffers.Get().(*[MaxSize]byte)
+		s.pending = s.buffer[:0]
+	}
 	for len(s.pending)+len(p) > MaxSize {
 		window := p
 		if len(s.pending) > 0 {
@@ -46,20 +52,22 @@ func (s *Splitter) Write(p []byte) (int, error) {
 
 // Flush emits what remains as one chunk.
 func (s *Splitter) Flush() error {
-	if len(s.pending) == 0 {
+	rest, buffer := s.pending, s.buffer
+	if s.pending, s.buffer = nil, nil; buffer != nil {
+		defer buffers.Put(buffer)
+	}
+	if len(rest) == 0 {
 		return nil
 	}
-	rest := s.pending
-	s.pending = s.pending[:0]
 	return s.Emit(rest)
 }
 
-var readBuffers = sync.Pool{New: func() any { return new([MaxSize]byte) }}
+var buffers = sync.Pool{New: func() any { return new([MaxSize]byte) }}
 
 // Split cuts all that r holds as a Splitter does. An empty reader has no chunk.
 func Split(r io.Reader, emit func(chunk []byte) error) error {
-	buffer := readBuffers.Get().(*[MaxSize]byte)
-	defer readBuffers.Put(buffer)
+	buffer := buffers.Get().(*[MaxSize]byte)
+	defer buffers.Put(buffer)
 	splitter := Splitter{Emit: emit}
 	for first := true; ; first = false {
 		n, err := fill(r, buffer[:])

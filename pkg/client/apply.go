@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -21,7 +22,13 @@ type ApplyOptions struct {
 	Exclude []string
 	// DryRun checks and reports, and writes nothing.
 	DryRun bool
+	// GitSettings lets git's hooks and configuration through. They run on the host, and a job may have written them.
+	GitSettings bool
+	// Warn hears of each of those that is held back.
+	Warn func(message string)
 }
+
+var gitSettings = []string{"**/.git/hooks", "**/.git/modules/**/hooks", "**/.git/config*", "**/.git/modules/**/config", "**/.git/worktrees/*/config*", "**/.git/commondir"}
 
 // Apply brings into a directory what the workspace has changed since that directory was imported, or last
 // applied to, and returns the changes that it made. If the directory's owner has changed any of the same
@@ -33,8 +40,14 @@ func (w Workspace) Apply(ctx context.Context, dir string, opts ApplyOptions) ([]
 	if err != nil {
 		return nil, err
 	}
-	a := applier{planned: map[string]api.Difference{}}
-	if a.filter, err = pathfilter.New(patterns(opts.Exclude)); err != nil {
+	a, excluded := applier{planned: map[string]api.Difference{}, warn: opts.Warn}, patterns(opts.Exclude)
+	if a.asked, err = pathfilter.New(excluded); err != nil {
+		return nil, err
+	}
+	if !opts.GitSettings {
+		excluded.Exclude = append(excluded.Exclude, patterns(gitSettings).Exclude...)
+	}
+	if a.filter, err = pathfilter.New(excluded); err != nil {
 		return nil, err
 	}
 	if a.folder, err = openFolder(dir); err != nil {
@@ -50,22 +63,29 @@ func (w Workspace) Apply(ctx context.Context, dir string, opts ApplyOptions) ([]
 			return nil, err
 		}
 	}
+	if !trees.CheckoutKnown && len(a.steps) > 0 {
+		if err := a.checkRelated(ctx, Workspace{w.client, trees.From}); err != nil {
+			return nil, err
+		}
+	}
 	if err := a.check(); err != nil || opts.DryRun {
 		return a.changes(), err
 	}
 	if err := a.carryOut(ctx, Workspace{w.client, trees.To}); err != nil {
 		return nil, err
 	}
-	if !a.excluded && trees.From != trees.To {
-		_, err = call[struct{}](ctx, w.client, api.SubjectCheckout, api.CheckoutRequest{Ref: trees.To, Checkout: checkout})
+	if a.differs {
+		_, err = call[struct{}](ctx, w.client, api.SubjectCheckout, api.CheckoutRequest{Ref: trees.To, Checkout: checkout, Exclude: excluded.Exclude})
 	}
 	return a.changes(), err
 }
 
 type applier struct {
 	folder
-	filter   *pathfilter.Filter
-	excluded bool
+	// asked is the caller's part of filter.
+	filter, asked *pathfilter.Filter
+	warn          func(string)
+	differs       bool
 	// steps are in the order of a depth-first walk. Each one's Old is what the folder has.
 	steps     []api.Difference
 	planned   map[string]api.Difference
@@ -84,10 +104,13 @@ func alike(a, b *api.Entry) bool {
 
 func (a *applier) plan(difference api.Difference) error {
 	name := string(difference.Path)
-	if a.filter.Hides(name, isDir(difference.Old) || isDir(difference.New)) {
-		a.excluded = true
+	if dir := isDir(difference.Old) || isDir(difference.New); a.filter.Hides(name, dir) {
+		if a.warn != nil && !dir && !a.asked.Hides(name, dir) && !strings.HasSuffix(name, ".sample") {
+			a.warn(fmt.Sprintf("held back %q, which git would obey on this machine", name))
+		}
 		return nil
 	}
+	a.differs = true
 	local, blocked, err := a.inspect(name)
 	if err != nil {
 		return err
@@ -108,6 +131,22 @@ func (a *applier) plan(difference api.Difference) error {
 		a.steps, a.planned[name] = append(a.steps, difference), difference
 	}
 	return nil
+}
+
+// checkRelated refuses a folder that was never imported and has nothing of what was, since it is likely a slip of the hand.
+func (a *applier) checkRelated(ctx context.Context, imported Workspace) error {
+	var missing error
+	for entry, err := range imported.List(ctx, ".") {
+		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeNoRevision {
+			return nil
+		} else if err != nil {
+			return err
+		} else if _, err := a.Lstat(string(entry.Path)); err == nil {
+			return nil
+		}
+		missing = &api.Error{Code: api.CodeInvalidRequest, Message: fmt.Sprintf("%s has nothing of what was imported: apply to the checkout, or export", a.Name())}
+	}
+	return missing
 }
 
 // check also refuses to remove a directory that holds anything which the plan does not remove.

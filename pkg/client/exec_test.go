@@ -152,6 +152,13 @@ func TestARepeatedIDIsTheSameJob(t *testing.T) {
 		t.Errorf("got %+v after %q", again, followed.String())
 	}
 	s.expect("f", "x\n")
+	check(s.Delete(s.ctx))
+	if r := s.exec(api.ExecRequest{Command: "true", Backend: api.BackendVM, ID: "key"}); r.Status != api.StatusFailed {
+		t.Errorf("in a new workspace of the same name, the key gave %+v", r)
+	}
+	if r := s.exec(request); r.Status != api.StatusExited || r.Job == detached.Job {
+		t.Errorf("after a refusal, the key gave %+v", r)
+	}
 	if err := errorOf(berth.Follow(s.ctx, "j.*", io.Discard, io.Discard)); code(err) != api.CodeNoJob {
 		t.Errorf("an unknown job gave %v", err)
 	}
@@ -165,6 +172,10 @@ func TestLongListsAndOutputAreCutAndCanBeFetched(t *testing.T) {
 	check(json.Unmarshal(reply.Data, &cut))
 	if !cut.StdoutTruncated || !cut.StderrTruncated || !cut.ChangesTruncated || !strings.HasPrefix(cut.Stdout, "1\n2\n") || len(cut.Changes) == 0 {
 		t.Fatalf("a plain request gave %.300s", reply.Data)
+	}
+	short := must(conn.Request(api.SubjectExec, fmt.Appendf(nil, `{"workspace": %q, "command": "touch {1..1500}; echo short"}`, s.name), time.Minute))
+	if !bytes.Contains(short.Data, []byte(`"stdout":"short\n"`)) {
+		t.Error("short output was lost beside a long list")
 	}
 	var stdout, stderr bytes.Buffer
 	whole := must(berth.Follow(s.ctx, cut.Job, &stdout, &stderr))
@@ -244,5 +255,22 @@ func TestClientsHaveNoJetStream(t *testing.T) {
 	var info micro.Info
 	if check(json.Unmarshal(must(conn.Request("$SRV.INFO.berth", nil, time.Minute)).Data, &info)); len(info.Endpoints) == 0 {
 		t.Errorf("the service says %+v", info)
+	}
+}
+
+func TestTheAuditHoldsAnyEventAndHidesWhatPolicyDoes(t *testing.T) {
+	huge, hidden := newSpace(t), newSpace(t)
+	huge.run(api.BackendIsolate, ": '"+strings.Repeat("\x01", 120<<10)+"'")
+	hidden.run(api.BackendIsolate, "echo for-few-eyes")
+	must(hidden.Configure(t.Context(), api.ConfigureRequest{Labels: map[string]string{"audit": "closed"}}))
+	if _, err := huge.Configure(t.Context(), api.ConfigureRequest{Labels: map[string]string{"k": strings.Repeat("<", 900<<10)}}); code(err) != api.CodeInvalidRequest {
+		t.Errorf("a huge label gave %v", err)
+	}
+	if _, err := huge.Configure(t.Context(), api.ConfigureRequest{ExpireAfterMS: new(int64(1))}); code(err) != api.CodeDenied {
+		t.Errorf("an expiry that policy forbids gave %v", err)
+	}
+	log := string(must(json.Marshal(collect(berth.Audit(t.Context(), api.AuditRequest{})))))
+	if !strings.Contains(log, `"erased":["/input/exec/command"`) || strings.Contains(log, "for-few-eyes") {
+		t.Error("the log lacks the cut event, or shows the closed workspace")
 	}
 }

@@ -25,6 +25,9 @@ type ExportOptions struct {
 	Exclude []string
 	// Overwrite lets ExportDir write into a directory that is not empty.
 	Overwrite bool
+	// SetID has ExportDir keep the set-user-ID and set-group-ID bits of files, which a job may have set. Warn hears of each that is dropped.
+	SetID bool
+	Warn  func(message string)
 }
 
 // ExportDir writes this handle's revision to a directory, with modes, symlinks and times.
@@ -55,6 +58,10 @@ func (w Workspace) ExportDir(ctx context.Context, dir string, opts ExportOptions
 	if err := w.At(number(top.Revision)).each(ctx, opts, func(entry api.Entry, content io.Reader) error {
 		if entry.Type == api.TypeDir {
 			directories = append(directories, entry)
+		} else if entry.Mode&0o6000 != 0 && !opts.SetID {
+			if entry.Mode &^= 0o6000; opts.Warn != nil {
+				opts.Warn(fmt.Sprintf("dropped the set-ID bits of %q", entry.Path))
+			}
 		}
 		return folder.put(entry, content)
 	}); err != nil {

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -61,7 +62,7 @@ func TestFailedOperationsGiveErrnosAndChangeNothing(t *testing.T) {
 		{api.Op{Do: api.DoRemove, Path: "d"}, "ENOTEMPTY"}, {api.Op{Do: api.DoRemove, Path: "missing"}, "ENOENT"}, {api.Op{Do: api.DoRemove, Path: "/workspace", Recursive: true}, "EBUSY"},
 		{api.Op{Do: api.DoMove, Path: "d", To: "d/in"}, "EINVAL"}, {api.Op{Do: api.DoMove, Path: "f", To: "d"}, "EISDIR"}, {api.Op{Do: api.DoMove, Path: "f", To: ".."}, "outside_workspace"},
 		{api.Op{Do: api.DoCopy, Path: "d", To: "f"}, "EEXIST"}, {api.Op{Do: api.DoChmod, Path: "f"}, "invalid_request"}, {api.Op{Do: "frob", Path: "f"}, "invalid_request"},
-		{api.Op{Do: api.DoMkdir, Path: "n", Data: "x"}, "invalid_request"},
+		{api.Op{Do: api.DoMkdir, Path: "n", Data: "x"}, "invalid_request"}, {api.Op{Do: api.DoPut, Path: "f"}, "invalid_request"},
 		{edit("one", "three"), "no_match"}, {edit("two"), "ambiguous"}, {edit("aa"), "ambiguous"}, {edit("one t", "e two t"), "ambiguous"}, {edit(""), "invalid_request"},
 	} {
 		if _, err := s.Change(s.ctx, api.Op{Do: api.DoWrite, Path: "before"}, c.op); code(err) != c.want {
@@ -83,7 +84,7 @@ func TestFailedOperationsGiveErrnosAndChangeNothing(t *testing.T) {
 func TestABatchIsOneCommit(t *testing.T) {
 	s := newSpace(t, "text", "\ufeffa\r\nb\xff\r\na b", "d/x", "1")
 	commit := must(s.Change(s.ctx,
-		api.Op{Do: api.DoChmod, Path: "text", Mode: new(uint32(0o755))},
+		api.Op{Do: api.DoChmod, Path: "text", Mode: new(api.Mode(0o755))},
 		api.Op{Do: api.DoEdit, Path: "/workspace/text", IfVersion: must(s.Stat(s.ctx, "text")).Version,
 			Replacements: []api.Replacement{{Old: "a", New: "b", All: true}, {Old: "b\xff", New: "a"}}},
 		api.Op{Do: api.DoCopy, Path: "d", To: "copy"}, api.Op{Do: api.DoMove, Path: "d", To: "moved"},
@@ -195,5 +196,13 @@ func TestWatchResumesAndFollows(t *testing.T) {
 	jobs.Wait()
 	if want := []string{"3 [{d/a modify}]", "4 [{d/a delete}]"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnEndlessUploadStopsAtTheQuota(t *testing.T) {
+	s := newSpace(t)
+	must(s.Configure(s.ctx, api.ConfigureRequest{QuotaBytes: new(int64(1 << 20))}))
+	if _, err := s.Write(s.ctx, api.Op{Path: "f"}, rand.Reader); code(err) != api.CodeQuota {
+		t.Errorf("got %v", err)
 	}
 }

@@ -27,7 +27,7 @@ func (w Workspace) diff(ctx context.Context, request api.DiffRequest, seen *api.
 	request.To = w.ref
 	return pages(request, func(request *api.DiffRequest) (_ []api.Difference, more bool, err error) {
 		*seen, err = call[api.Diff](ctx, w.client, api.SubjectDiff, request)
-		request.From, request.To, request.Checkout, request.Cursor = seen.From, seen.To, "", seen.Cursor
+		request.From, request.To, request.Cursor = seen.From, seen.To, seen.Cursor
 		return seen.Differences, seen.Cursor != "", err
 	})
 }

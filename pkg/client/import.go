@@ -27,6 +27,8 @@ type ImportOptions struct {
 	Exclude []string
 	// Delete removes what the source lacks.
 	Delete bool
+	// Resend sends even what the workspace has already, which repairs damaged files.
+	Resend bool
 	// Warn hears of each socket, device or pipe that is skipped.
 	Warn func(message string)
 	// Progress hears the totals so far, often.
@@ -140,7 +142,7 @@ func (i *importer) deleteRest() error {
 		return nil
 	}
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(i.present))) {
-		if err := i.batch.Add(api.Op{Do: api.DoPut, Path: api.Text(name)}, nil); err != nil {
+		if err := i.batch.Add(api.Op{Do: api.DoPut, Type: api.TypeNone, Path: api.Text(name)}, nil); err != nil {
 			return err
 		}
 	}
@@ -204,8 +206,8 @@ func (i *importer) add(entry api.Entry, content io.Reader) (err error) {
 	for parent := path.Dir(name); i.Delete && parent != "."; parent = path.Dir(parent) {
 		delete(i.present, parent) // An archive need not list directories.
 	}
-	op := api.Op{Do: api.DoPut, Path: entry.Path, Type: entry.Type, Mode: &entry.Mode, ModTime: entry.ModTime.UTC(), Target: entry.Target, Recursive: i.Delete}
-	if content != nil && old.version != "" && old.size == entry.Size {
+	op := api.Op{Do: api.DoPut, Path: entry.Path, Type: entry.Type, Mode: new(api.Mode(entry.Mode)), ModTime: entry.ModTime.UTC(), Target: entry.Target, Recursive: i.Delete}
+	if content != nil && !i.Resend && old.version != "" && old.size == entry.Size {
 		var same bool
 		if same, content, err = compare(content, old); err != nil {
 			return err

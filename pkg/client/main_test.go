@@ -41,6 +41,13 @@ deny contains "sealed" if {
 	input.path == "sealed/file"
 }
 
+deny contains "closed" if {
+	input.operation == "audit"
+	input.workspace.labels.audit == "closed"
+}
+
+deny contains "nothing expires" if input.settings.expire_after_ms > 0
+
 deny contains "no curl" if "curl" in input.exec.programs
 
 require_vm if input.workspace.labels.origin == "pull-request"

@@ -196,3 +196,33 @@ func TestGitAppliesThePatchBetweenTwoRevisions(t *testing.T) {
 	}
 	expectSame(t, "patched", survey(dir, 0), survey(s.exported(), 0))
 }
+
+func TestWorkStaysDueUntilItIsApplied(t *testing.T) {
+	s, dir := newSpace(t), lay(t.TempDir(), "a", "0", ".git/HEAD", "ref")
+	var warnings []string
+	apply := func(want string, exclude ...string) {
+		t.Helper()
+		opts := client.ApplyOptions{Exclude: exclude, Warn: func(message string) { warnings = append(warnings, message) }}
+		if changes, err := s.Apply(s.ctx, dir, opts); err != nil || fmt.Sprint(changes) != want {
+			t.Errorf("applied %v, %v; want %s", changes, err, want)
+		}
+	}
+	must(s.ImportDir(s.ctx, dir, client.ImportOptions{}))
+	s.run(api.BackendIsolate, "echo 1 > new; echo 1 > x.log; mkdir .git/hooks; echo evil > .git/hooks/pre-commit")
+	must(s.ImportDir(s.ctx, lay(dir, "a", "user"), client.ImportOptions{}))
+	if _, err := s.Apply(s.ctx, t.TempDir(), client.ApplyOptions{}); code(err) != api.CodeInvalidRequest {
+		t.Errorf("applying to a stranger gave %v", err)
+	}
+	s.run(api.BackendIsolate, "echo 1 > a")
+	apply("[{a modify} {new add}]", "*.log")
+	s.run(api.BackendIsolate, "printf user > a")
+	apply("[{a modify}]", "*.log")
+	apply("[{x.log add}]")
+	if _, err := os.Stat(dir + "/.git/hooks"); err == nil || len(warnings) != 3 {
+		t.Errorf("a job's hook reached the host, or went unmentioned: %q", warnings)
+	}
+	s.run(api.BackendIsolate, "chmod 6755 a")
+	if mode := must(os.Stat(s.exported() + "/a")).Mode(); mode != 0o755 {
+		t.Errorf("a job's set-ID file was exported as %v", mode)
+	}
+}

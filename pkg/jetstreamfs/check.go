@@ -140,8 +140,8 @@ func (c *checker) damaged(path string, err error) error {
 		problem.Where, problem.Path = fmt.Sprintf("revision %d", number), "./"+file
 	case top == snapshotsDir && record != "":
 		problem.Where, problem.Path = "snapshot "+record, "./"+file
-	case top == basesDir && record != "":
-		problem.Where, problem.Path = "the base of a merge", "./"+file
+	case (top == basesDir || top == marksDir) && record != "":
+		problem.Where, problem.Path = "the base of a merge or an apply", "./"+file
 	default:
 		problem.Where = strings.TrimSpace("the workspace's records " + path)
 	}

@@ -22,8 +22,9 @@ type CommitOptions struct {
 	Regenerated func(path string) bool
 	// Notes are set along with the commit, whether or not a file changed. An empty one is removed.
 	Notes map[string][]byte
-	// Marks are set to the resulting revision. A mark is a snapshot that is not listed, and can be moved.
-	Marks []string
+	// Marks keep trees by name, whatever the retention. The zero Tree stands for the resulting revision.
+	// A workspace has the sixteen that were set last.
+	Marks map[string]Tree
 }
 
 // A Receipt says how a job's commit ended.
@@ -50,11 +51,9 @@ const MaxNoteBytes = 1 << 20
 
 var validRecordName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
 
-func checkRecordNames(names ...string) error {
-	for _, name := range names {
-		if !validRecordName.MatchString(name) {
-			return fmt.Errorf("%w name %.120q", ErrInvalidName, name)
-		}
+func checkRecordName(name string) error {
+	if !validRecordName.MatchString(name) {
+		return fmt.Errorf("%w name %.120q", ErrInvalidName, name)
 	}
 	return nil
 }
@@ -70,7 +69,7 @@ func (w *Workspace) Commit(ctx context.Context, edit *Edit, opts CommitOptions) 
 		return Receipt{}, err
 	}
 	c.receipt = Receipt{Revision: w.state.Revision}
-	if !c.changesFiles && len(c.extra.Body) == 0 && len(opts.Marks) == 0 && w.state.Stage == live {
+	if !c.changesFiles && len(c.extra.Body) == 0 && len(opts.Marks) == 0 {
 		return c.receipt, nil
 	}
 	if _, err := w.amend(ctx, func(current *state) (head, error) { return c.land(ctx, current) }); err != nil {
@@ -87,6 +86,7 @@ type commit struct {
 	changesFiles bool
 	// extra holds the steps that do not depend on the head.
 	extra update
+	marks map[string]*Entry
 	// tried holds the revisions that swaps have claimed, one of which may have landed unheard.
 	tried   []Revision
 	receipt Receipt
@@ -94,11 +94,11 @@ type commit struct {
 
 // prepare does the slow work before the commit takes its turn at the head.
 func (c *commit) prepare(ctx context.Context) error {
-	if err := checkRecordNames(c.opts.Marks...); err != nil {
+	if err := c.saveMarks(ctx); err != nil {
 		return err
 	}
 	if c.opts.Job != "" {
-		if err := checkRecordNames(c.opts.Job); err != nil {
+		if err := checkRecordName(c.opts.Job); err != nil {
 			return err
 		}
 	}
@@ -127,7 +127,7 @@ func (c *commit) prepare(ctx context.Context) error {
 	if err := c.prepareNotes(ctx); err != nil {
 		return err
 	}
-	if !c.changesFiles && len(c.extra.Body) == 0 {
+	if !c.changesFiles && len(c.extra.Body) == 0 && len(c.marks) == 0 {
 		return nil
 	}
 	return c.store.flush(ctx, c.src)
@@ -135,7 +135,7 @@ func (c *commit) prepare(ctx context.Context) error {
 
 func (c *commit) prepareNotes(ctx context.Context) error {
 	for name, value := range c.opts.Notes {
-		if err := checkRecordNames(name); err != nil {
+		if err := checkRecordName(name); err != nil {
 			return err
 		}
 		if len(value) == 0 {
@@ -192,8 +192,8 @@ func (c *commit) land(ctx context.Context, current *state) (head, error) {
 		u.keep(filesDir, logPath(h.Revision), revision)
 		c.tried, c.receipt.Revision, c.receipt.Changed = append(c.tried, revision), h.Revision, true
 	}
-	for _, mark := range c.opts.Marks {
-		u.keep(logPath(c.receipt.Revision), markPath(mark), Revision{Number: c.receipt.Revision, Time: now})
+	if err := c.setMarks(ctx, current, u, now); err != nil {
+		return head{}, err
 	}
 	if c.opts.Job != "" {
 		u.putReceipt(c.opts.Job, c.receipt, now)
@@ -274,7 +274,7 @@ func (u *update) putReceipt(job string, receipt Receipt, at time.Time) {
 // Receipt returns a job's receipt, as of when the workspace was opened. A receipt is kept for a week,
 // and for as long as its revision is.
 func (w *Workspace) Receipt(ctx context.Context, job string) (receipt Receipt, found bool, err error) {
-	if checkRecordNames(job) != nil {
+	if checkRecordName(job) != nil {
 		return Receipt{}, false, nil
 	}
 	entry, err := w.state.tree(w.src).record(ctx, receiptPath(job), &receipt)
@@ -283,7 +283,7 @@ func (w *Workspace) Receipt(ctx context.Context, job string) (receipt Receipt, f
 
 // Abort makes sure that a job never commits, unless it has already. It returns the receipt that stands.
 func (w *Workspace) Abort(ctx context.Context, job string) (receipt Receipt, err error) {
-	if err := checkRecordNames(job); err != nil {
+	if err := checkRecordName(job); err != nil {
 		return Receipt{}, err
 	}
 	_, err = w.amend(ctx, func(current *state) (head, error) {

@@ -40,6 +40,11 @@ func TestConflictRule(t *testing.T) {
 		"both chmod":                  {"b:700", "b:700", "b", ""},
 		"regenerated":                 {"a/cache/c=2", "a/cache/c=3", "", "f=1 a/x=1 b/y=1 a/cache/c=3"},
 		"removal over regenerated":    {"a/cache/c=2", "-a", "", "f=1 b/y=1"},
+		"repack beside a new object":  {"a/cache/new=1", "-a/cache", "", "f=1 a/x=1 b/y=1 a/cache/new=1"},
+		"new object beside a repack":  {"-a/cache", "a/cache/new=1", "", "f=1 a/x=1 b/y=1 a/cache/new=1"},
+		"regenerated dir made anew":   {"a/cache/p=1", "-a/cache a/cache/q=1", "", "f=1 a/x=1 b/y=1 a/cache/p=1 a/cache/q=1"},
+		"write over a removal":        {"a/cache/c=2", "-a/cache/c", "", "f=1 a/x=1 b/y=1 a/cache/c=2"},
+		"two renames to one name":     {"a>n", "b>n", "n", ""},
 		"regenerated in removed":      {"-a", "a/cache/c=2 f=2", "", "f=2 b/y=1"},
 	} {
 		// The rule must not depend on whether the trees are in the head or in packs.
@@ -221,6 +226,8 @@ func TestDamageGivesErrorsAndIsNamed(t *testing.T) {
 			if want := []string{"fork  dir/new", "fork revision 1 dir/old", "w  dir/new", "w revision 1 dir/old"}; !slices.Equal(named, want) {
 				t.Errorf("Check named %q, want %q", named, want)
 			}
+			r.commit("w", "dir/new="+noise(2, 200<<10))
+			r.another().expect("w", "dir/new="+noise(2, 200<<10), "fine=1")
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package jetstreamfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 )
@@ -30,6 +31,8 @@ func (m *merger) merge(ctx context.Context, path string, base, ours, theirs *Ent
 		return ours, nil
 	case oneDirectory(base, ours, theirs):
 		return m.mergeDirectory(ctx, path, base, ours, theirs)
+	case m.regenerates(path):
+		return m.mergeRegenerated(ctx, path, base, ours, theirs)
 	}
 	ourWeight, err := m.weigh(ctx, path, base, ours)
 	if err != nil || ourWeight == nothing {
@@ -45,13 +48,29 @@ func (m *merger) merge(ctx context.Context, path string, base, ours, theirs *Ent
 	return theirs, nil
 }
 
+func (m *merger) regenerates(path string) bool { return m.regenerated != nil && m.regenerated(path) }
+
+// mergeRegenerated lets the last writer win file by file, and a write win over a removal:
+// a git repack removes a directory of objects to which another job has just added one.
+func (m *merger) mergeRegenerated(ctx context.Context, path string, base, ours, theirs *Entry) (*Entry, error) {
+	written := cmp.Or(ours, theirs)
+	if !written.isDir() || (theirs != nil && !theirs.isDir()) {
+		return written, nil
+	}
+	merged, err := m.mergeEntries(ctx, path, base, ours, cmp.Or(theirs, written.withChildren(nil)))
+	if err != nil || (merged.children == nil && (ours == nil || theirs == nil)) {
+		return nil, err
+	}
+	return merged, nil
+}
+
 // oneDirectory reports whether both sides have the base's directory, or both made it in order to fill it.
 // A directory that is left empty is the change itself, as with a lock, and so it conflicts.
 func oneDirectory(base, ours, theirs *Entry) bool {
 	if !ours.isDir() || !theirs.isDir() {
 		return false
 	} else if base == nil {
-		return ours.children != nil && ours.Perm == theirs.Perm
+		return ours.children != nil && ours.Perm == theirs.Perm && (ours.stamp|theirs.stamp)&placedWhole == 0
 	}
 	return base.isDir() && base.stamp == ours.stamp && base.stamp == theirs.stamp
 }
@@ -66,7 +85,13 @@ func (m *merger) mergeDirectory(ctx context.Context, path string, base, ours, th
 	if base == nil || ours.ModTime != base.ModTime {
 		merged.ModTime = ours.ModTime
 	}
-	err := m.pairs(ctx, base.below(), ours.children, func(name string, baseChild, ourChild *Entry) error {
+	return m.mergeEntries(ctx, path, base, ours, &merged)
+}
+
+// mergeEntries returns their directory with our changes to its entries.
+func (m *merger) mergeEntries(ctx context.Context, path string, base, ours, theirs *Entry) (*Entry, error) {
+	merged := *theirs
+	err := m.pairs(ctx, base.below(), ours.below(), func(name string, baseChild, ourChild *Entry) error {
 		theirChild, err := m.to.find(ctx, theirs.children, name)
 		if err != nil {
 			return err
@@ -99,7 +124,7 @@ func (m *merger) weighBy(ctx context.Context, path string, from, to *Entry, triv
 	err = m.walk(ctx, path, from, to, func(c Change) error {
 		switch {
 		case trivial(c):
-		case m.regenerated != nil && m.regenerated(c.Path):
+		case m.regenerates(c.Path):
 			heaviest = regenerable
 		default:
 			heaviest = work

@@ -35,7 +35,7 @@ const maxUnsaved = 50_000
 func newEdit(base Tree) *Edit {
 	var stamp [8]byte
 	rand.Read(stamp[:])
-	return &Edit{base: base, tree: base, stamp: binary.BigEndian.Uint64(stamp[:]), oldestEpoch: math.MaxUint32}
+	return &Edit{base: base, tree: base, stamp: binary.BigEndian.Uint64(stamp[:]) &^ placedWhole, oldestEpoch: math.MaxUint32}
 }
 
 // NewScratch returns an Edit of an empty tree that belongs to no workspace and is never committed.
@@ -78,7 +78,9 @@ func (e *Edit) Put(ctx context.Context, path string, entry Entry) error {
 	case File:
 		put.Content = entry.Content
 	case Dir:
-		put.children = entry.children
+		if put.children = entry.children; put.children != nil {
+			put.stamp |= placedWhole
+		}
 	case Symlink:
 		if entry.Target == "" || strings.ContainsRune(entry.Target, 0) {
 			return syscall.EINVAL

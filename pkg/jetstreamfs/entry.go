@@ -44,6 +44,9 @@ type Entry struct {
 	children *link
 }
 
+// placedWhole, in a directory's stamp, says that it was moved or copied to its path rather than made there.
+const placedWhole = 1
+
 // Content refers to a file's bytes. The zero Content is an empty file.
 type Content struct {
 	size int64

@@ -117,9 +117,11 @@ func (w *FileWriter) lookUp(hash chunks.Hash) (chunk Content, ok bool, err error
 
 func (w *FileWriter) store(data []byte) error {
 	hash, size := chunks.Sum(data), int64(len(data))
-	// Damaged previous content must not stop a write that replaces it, so a fault is only a miss.
+	// Writing a file again must repair it, so a stored copy is reused only if it can be read, and a fault is a miss.
 	if chunk, ok, _ := w.lookUp(hash); ok && chunk.inline == nil {
-		return w.append(chunk)
+		if _, err := w.edit.base.src.writer.Read(w.ctx, chunk.ref); err == nil {
+			return w.append(chunk)
+		}
 	}
 	if size <= maxInlineBytes && w.index.empty() && w.edit.inlined.Add(size) <= maxInlineBytes {
 		return w.append(Content{size: size, ref: chunks.Ref{Hash: hash}, inline: bytes.Clone(data)})

@@ -85,14 +85,16 @@ func (w *Workspace) forkedHead(ctx context.Context, name string, number uint64) 
 	if number != h.Revision {
 		u.keep(from, filesDir, nil)
 		u.keep(from, logPath(number), revision)
-		for _, dir := range []string{snapshotsDir, basesDir} {
+		for _, dir := range []string{snapshotsDir, marksDir, basesDir} {
 			if err := top.eachRecord(ctx, dir, "", func(entry *Entry) error {
 				var made struct {
 					Number  uint64 `json:"number"`
 					TakenAt uint64 `json:"taken_at"`
 				}
 				err := entry.decode(&made)
-				if max(made.Number, made.TakenAt) > number {
+				if made.TakenAt > number && strings.HasSuffix(entry.Name, forkSuffix) { // The revision is that relative's too.
+					u.keep(filesDir, dir+"/"+entry.Name, base{Revision: number, Time: revision.Time, TakenAt: number})
+				} else if max(made.Number, made.TakenAt) > number {
 					u.remove(dir + "/" + entry.Name)
 				}
 				return err

@@ -22,6 +22,7 @@ const (
 	filesDir     = "files"     // the present revision
 	logDir       = "log"       // each retained revision, by number
 	snapshotsDir = "snapshots" // revisions kept by name
+	marksDir     = "marks"     // trees that callers compare with later
 	basesDir     = "bases"     // what the workspace has taken in of its relatives
 	receiptsDir  = "receipts"  // how each job ended
 	notesDir     = "notes"     // small files kept beside the workspace

@@ -26,9 +26,6 @@ func logPath(number uint64) string { return fmt.Sprintf("%s/%016x", logDir, numb
 
 func snapshotPath(name string) string { return snapshotsDir + "/" + name }
 
-// No snapshot's name starts with a dot.
-func markPath(name string) string { return snapshotsDir + "/." + name }
-
 // At returns a revision's record and tree. Errors: ErrNoRevision.
 func (w *Workspace) At(ctx context.Context, number uint64) (Revision, Tree, error) {
 	path, err := w.state.tree(w.src).revisionPath(ctx, w.state.header, number)
@@ -118,9 +115,6 @@ type Snapshot struct {
 // Snapshots lists the workspace's snapshots in order of name.
 func (w *Workspace) Snapshots(ctx context.Context) (snapshots []Snapshot, err error) {
 	err = w.state.tree(w.src).eachRecord(ctx, snapshotsDir, "", func(entry *Entry) error {
-		if strings.HasPrefix(entry.Name, ".") {
-			return nil
-		}
 		snapshots = append(snapshots, Snapshot{Name: entry.Name})
 		return entry.decode(&snapshots[len(snapshots)-1].Revision)
 	})
@@ -135,14 +129,6 @@ func (w *Workspace) AtSnapshot(ctx context.Context, name string) (Revision, Tree
 	return w.recorded(ctx, snapshotPath(name), name)
 }
 
-// AtMark is At for one of CommitOptions.Marks.
-func (w *Workspace) AtMark(ctx context.Context, name string) (Revision, Tree, error) {
-	if err := checkRecordNames(name); err != nil {
-		return Revision{}, Tree{}, err
-	}
-	return w.recorded(ctx, markPath(name), name)
-}
-
 // SetSnapshot names a revision. A name that already stands for another gives ErrSnapshotExists.
 func (w *Workspace) SetSnapshot(ctx context.Context, name string, number uint64) error {
 	if err := CheckName("snapshot", name); err != nil {
@@ -150,27 +136,14 @@ func (w *Workspace) SetSnapshot(ctx context.Context, name string, number uint64)
 	} else if strings.Trim(name, "0123456789") == "" {
 		return fmt.Errorf("%w snapshot name %q: it would read as a revision's number", ErrInvalidName, name)
 	}
-	return w.keepAs(ctx, snapshotPath(name), number, func(standing uint64) error {
-		return fmt.Errorf("%w: %q names revision %d", ErrSnapshotExists, name, standing)
-	})
-}
-
-// SetMark moves a mark to a revision.
-func (w *Workspace) SetMark(ctx context.Context, name string, number uint64) error {
-	if err := checkRecordNames(name); err != nil {
-		return err
-	}
-	return w.keepAs(ctx, markPath(name), number, func(uint64) error { return nil })
-}
-
-func (w *Workspace) keepAs(ctx context.Context, path string, number uint64, taken func(standing uint64) error) error {
+	path := snapshotPath(name)
 	_, err := w.amend(ctx, func(current *state) (head, error) {
 		top := current.tree(w.src)
 		var standing, revision Revision
 		found, err := top.record(ctx, path, &standing)
 		if err == nil && found != nil {
 			if err = errKeep; standing.Number != number {
-				err = taken(standing.Number)
+				err = fmt.Errorf("%w: %q names revision %d", ErrSnapshotExists, name, standing.Number)
 			}
 		}
 		if err != nil {
@@ -180,7 +153,7 @@ func (w *Workspace) keepAs(ctx context.Context, path string, number uint64, take
 			return head{}, err
 		} else if count, err := w.src.count(ctx, all.below()); err != nil {
 			return head{}, err
-		} else if found == nil && count >= maxSnapshots {
+		} else if count >= maxSnapshots {
 			return head{}, fmt.Errorf("%w: a workspace keeps at most %d snapshots", ErrQuota, maxSnapshots)
 		}
 		from, err := top.revisionPath(ctx, current.header, number)

@@ -2,6 +2,7 @@ package jetstreamfs
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ func (r *rig) merge(into, from string, prefer Preference) []string {
 	w, other := r.open(into), r.open(from)
 	defer w.Close()
 	defer other.Close()
-	edit, err := w.Merge(r.ctx, other, prefer, nil)
+	edit, err := w.Merge(r.ctx, other, prefer, func(path string) bool { return strings.HasPrefix(path, "cache") })
 	if err == nil {
 		_, err = w.Commit(r.ctx, edit, CommitOptions{})
 	}
@@ -24,14 +25,16 @@ func TestMerge(t *testing.T) {
 		"apart":        {"f=2", "d/x=2 n=1", "", "f=2 d/x=2 n=1", "f=2 d/x=2 n=1"},
 		"agreed":       {"f=2", "f=2", "", "f=2 d/x=1", "f=2 d/x=1"},
 		"both":         {"f=2", "f=3 n=1", "f", "f=2 d/x=1 n=1", "f=3 d/x=1 n=1"},
-		"removed-dir":  {"d/y=1", "-d", "d", "f=1 d/x=1 d/y=1", "f=1"},
-		"into-removed": {"-d", "d/x=2", "d", "f=1", "f=1 d/x=2"},
+		"removed-dir":  {"d/e/y=1", "-d", "d/e/y", "f=1 d/e/y=1", "f=1"},
+		"into-removed": {"-d", "d/y=2", "d/y", "f=1", "f=1 d/y=2"},
+		"emptied":      {"-d", "-d/x", "", "f=1", "f=1"},
+		"repacked":     {"cache/new=1", "-cache", "", "f=1 d/x=1 cache/new=1", "f=1 d/x=1 cache/new=1"},
 		"new-dir":      {"n/a=1", "n/b=1", "", "f=1 d/x=1 n/a=1 n/b=1", "f=1 d/x=1 n/a=1 n/b=1"},
 		"type":         {"f=2", "-f f/in=1", "f", "f=2 d/x=1", "f/in=1 d/x=1"},
 	} {
 		for prefer, want := range map[Preference]string{Ours: c.preferOurs, Theirs: c.preferTheirs} {
 			main := name + string(rune('0'+prefer))
-			r.commit(main, "f=1", "d/x=1")
+			r.commit(main, "f=1", "d/x=1", map[bool]string{true: "cache/old=1", false: "f=1"}[name == "repacked"])
 			r.fork(main, main+"-fork")
 			r.commit(main, strings.Fields(c.ours)...)
 			r.commit(main+"-fork", strings.Fields(c.theirs)...)
@@ -124,7 +127,27 @@ func TestLogAndForkOfAnOldRevision(t *testing.T) {
 			t.Errorf("the log of %q is %v, want %v", query, got, want)
 		}
 	}
+	must(r.open("old").Fork(r.ctx, "older", 1)).Close()
+	r.commit("older", "e=1")
+	r.merge("w", "older", Refuse)
+	r.expect("w", "d/a=2", "b=2", "e=1")
 	if _, err := w.Fork(r.ctx, "old", 1); !errors.Is(err, ErrWorkspaceExists) {
 		t.Errorf("forking onto a workspace gave %v", err)
+	}
+}
+
+func TestOnlyTheLatestMarksAreKept(t *testing.T) {
+	r := newRig(t)
+	for i := range maxMarks + 2 {
+		w := r.open("w")
+		must(w.Commit(r.ctx, w.Edit(), CommitOptions{Marks: map[string]Tree{fmt.Sprint("m", i): r.apply(w.Edit(), fmt.Sprint("f=", i)).Tree()}}))
+	}
+	r.collect()
+	cold := r.another()
+	if _, _, err := cold.open("w").Mark(r.ctx, "m1"); !errors.Is(err, ErrNoRevision) {
+		t.Errorf("an old mark gave %v", err)
+	}
+	if _, tree, err := cold.open("w").Mark(r.ctx, "m2"); err != nil || must(cold.read(tree))["f"] != "2" {
+		t.Errorf("a recent mark gave %v", err)
 	}
 }

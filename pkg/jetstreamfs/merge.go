@@ -1,8 +1,10 @@
 package jetstreamfs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -116,9 +118,10 @@ func (r *replay) run(ctx context.Context, from, to Tree) error {
 }
 
 func (r *replay) apply(ctx context.Context, path string, from, to, ours *Entry) error {
-	bothHaveIt := to.isDir() && (from == nil || from.isDir())
-	if ours.isDir() && (bothHaveIt || (r.spareOthers && from.isDir() && to == nil)) {
+	if ours.isDir() && to.isDir() && (from == nil || from.isDir()) {
 		return r.applyInside(ctx, path, from, to, ours)
+	} else if from.isDir() && (to == nil || ours == nil) && cmp.Or(to, ours).isDir() {
+		return r.applyRemoval(ctx, path, from, to, ours)
 	}
 	theirChange, err := r.compare(ctx, path, from, to)
 	if err != nil || theirChange == nothing {
@@ -131,6 +134,10 @@ func (r *replay) apply(ctx context.Context, path string, from, to, ours *Entry) 
 	switch {
 	case err != nil:
 		return err
+	case to == nil && r.regenerates(path): // A write wins over a removal.
+		if ourChange != nothing {
+			return nil
+		}
 	case ourChange < work || r.prefer == Theirs:
 	case theirChange < work || r.prefer == Ours:
 		return nil
@@ -147,7 +154,7 @@ func (r *replay) apply(ctx context.Context, path string, from, to, ours *Entry) 
 }
 
 func (r *replay) applyInside(ctx context.Context, path string, from, to, ours *Entry) error {
-	if to != nil && to.Perm != ours.Perm && (from == nil || from.Perm != to.Perm) {
+	if to.Perm != ours.Perm && (from == nil || from.Perm != to.Perm) {
 		if (from != nil && from.Perm == ours.Perm) || r.prefer == Theirs {
 			if err := r.edit.SetAttr(ctx, path, to.Perm, ours.ModTime); err != nil {
 				return err
@@ -156,20 +163,62 @@ func (r *replay) applyInside(ctx context.Context, path string, from, to, ours *E
 			r.conflict(path)
 		}
 	}
-	err := r.pairs(ctx, from.below(), to.below(), func(name string, fromChild, toChild *Entry) error {
+	return r.pairs(ctx, from.below(), to.children, func(name string, fromChild, toChild *Entry) error {
 		ourChild, err := r.to.find(ctx, ours.children, name)
 		if err != nil {
 			return err
 		}
 		return r.apply(ctx, join(path, name), fromChild, toChild, ourChild)
 	})
-	if err != nil || to != nil {
+}
+
+// applyRemoval deals with a directory that one side removed. Each path that the other side wrote in it is
+// a conflict, and what that side left alone goes.
+func (r *replay) applyRemoval(ctx context.Context, path string, from, to, ours *Entry) error {
+	writer := Theirs
+	if ours != nil {
+		if err := r.edit.Remove(ctx, path); err != nil {
+			return err
+		}
+		writer = Ours
+	}
+	survivor := Tree{r.to, cmp.Or(ours, to)}
+	return r.walk(ctx, "", from, survivor.root, func(c Change) error {
+		if c.New.Kind == 0 || c.Old.Equal(c.New) || (c.New.children != nil && c.Old.Kind != Dir) {
+			return nil // Its entries speak for a new directory.
+		}
+		written := strings.TrimSuffix(path+"/"+c.Path, "/")
+		kept := r.prefer == writer || (r.spareOthers && writer == Ours && c.Old.Kind == 0)
+		if r.regenerates(written) {
+			kept = r.regenerates(path)
+		} else if !kept && r.prefer == Refuse {
+			r.conflict(written)
+		}
+		if !kept {
+			return nil
+		}
+		return r.bringBack(ctx, path, survivor, c.Path, writer == Theirs)
+	})
+}
+
+// bringBack puts one path of a removed directory in the Edit, with the directories that lead to it.
+func (r *replay) bringBack(ctx context.Context, dir string, survivor Tree, path string, touch bool) error {
+	if present, err := r.edit.tree.get(ctx, strings.TrimSuffix(dir+"/"+path, "/")); present != nil || err != nil {
 		return err
 	}
-	if left, err := r.edit.tree.get(ctx, path); err != nil || left.children != nil {
+	if path != "" {
+		if err := r.bringBack(ctx, dir, survivor, path[:max(0, strings.LastIndexByte(path, '/'))], touch); err != nil {
+			return err
+		}
+	}
+	entry, err := survivor.Lookup(ctx, path)
+	if err != nil {
 		return err
 	}
-	return r.edit.Remove(ctx, path)
+	if entry.children = nil; touch {
+		entry.ModTime = r.now
+	}
+	return r.edit.Put(ctx, strings.TrimSuffix(dir+"/"+path, "/"), entry)
 }
 
 // compare is merger.weigh by content.

@@ -32,7 +32,8 @@ const (
 
 var validLabelKey = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
 
-func (s Settings) check() error {
+// Check refuses settings that Configure would.
+func (s Settings) Check() error {
 	if s.QuotaBytes < 0 || s.ExpireAfter < 0 || s.RetainFor < 0 {
 		return fmt.Errorf("%w setting: a quota or a duration is negative", ErrInvalid)
 	}
@@ -58,7 +59,7 @@ func (w *Workspace) Configure(ctx context.Context, change func(*Settings)) (Info
 		maps.Copy(h.Settings.Labels, current.Settings.Labels)
 		change(&h.Settings)
 		h.Stage, h.Updated = live, time.Now().UTC()
-		return h, h.Settings.check()
+		return h, h.Settings.Check()
 	})
 	if err != nil {
 		return Info{}, err

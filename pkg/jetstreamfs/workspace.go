@@ -111,7 +111,7 @@ func (s *Store) create(ctx context.Context, key headKey, name string, mode OpenM
 		}
 		id, now := newID(), time.Now().UTC()
 		var u update
-		for _, dir := range []string{filesDir, logDir, snapshotsDir, basesDir, receiptsDir, notesDir} {
+		for _, dir := range []string{filesDir, logDir, snapshotsDir, marksDir, basesDir, receiptsDir, notesDir} {
 			u.put(dir, emptyRoot(now.UnixNano()))
 		}
 		u.keep(filesDir, logPath(0), Revision{Time: now, Command: "create"})

@@ -27,6 +27,8 @@ type Input struct {
 	Path string `json:"path,omitempty"`
 	// Labels are those that an administrative call sets. An empty value removes.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Settings are the limits that it sets: quota_bytes, expire_after_ms, retain_for_ms, retain_revisions.
+	Settings map[string]int64 `json:"settings,omitempty"`
 	// Changes comes with ActionCommit. It is read only if the policy refers to it.
 	Changes iter.Seq2[api.Change, error] `json:"-"`
 }

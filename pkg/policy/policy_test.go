@@ -138,7 +138,8 @@ func TestPolicyFailsClosed(t *testing.T) {
 func TestPolicySeesWhatTheLogShows(t *testing.T) {
 	input := Input{
 		Action: ActionExec, Caller: Caller{"t", "n"}, Workspace: Workspace{"w", map[string]string{"k": "v"}}, Operation: "o", Path: "p", Labels: map[string]string{"a": ""},
-		Exec: &Exec{"j", "c", "sh", []string{"p"}, []string{}, "auto", []string{"vm"}, 5, true, &api.Escalation{From: "f", Cause: "c", Reason: "r"}},
+		Settings: map[string]int64{"quota_bytes": 1 << 40},
+		Exec:     &Exec{"j", "c", "sh", []string{"p"}, []string{}, "auto", []string{"vm"}, 5, true, &api.Escalation{From: "f", Cause: "c", Reason: "r"}},
 	}
 	if logged, err := ast.InterfaceToValue(input); err != nil || logged.Compare(input.value()) != 0 {
 		t.Errorf("policy sees %v, and the log has %v (%v)", input.value(), logged, err)

@@ -22,6 +22,13 @@ func (in Input) value() ast.Object {
 	if len(in.Labels) > 0 {
 		value.Insert(ast.StringTerm("labels"), object(in.Labels))
 	}
+	if len(in.Settings) > 0 {
+		settings := ast.NewObject()
+		for name, number := range in.Settings {
+			settings.Insert(ast.StringTerm(name), ast.IntNumberTerm(int(number)))
+		}
+		value.Insert(ast.StringTerm("settings"), ast.NewTerm(settings))
+	}
 	return value
 }
 

@@ -1,7 +1,9 @@
 package files
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -25,6 +27,8 @@ type Batch struct {
 	editor    editor
 	steps     []*step
 	bytes     int
+	// received counts content, of which there is room for the quota, or for what a workspace already over it holds.
+	received, quota, room int64
 	// open is the step whose content may go on, and file is where that goes.
 	open *step
 	file *jetstreamfs.FileWriter
@@ -34,11 +38,15 @@ type Batch struct {
 type step struct {
 	api.Op
 	content jetstreamfs.Content
+	// sent says that the bytes came with it, and so may repair a damaged copy.
+	sent bool
 }
 
 // NewBatch starts a batch on a workspace.
 func NewBatch(ctx context.Context, workspace *jetstreamfs.Workspace) *Batch {
-	return &Batch{ctx: ctx, workspace: workspace, editor: newEditor(ctx, workspace.Edit())}
+	info := workspace.Info()
+	quota := info.Settings.QuotaBytes
+	return &Batch{ctx: ctx, workspace: workspace, editor: newEditor(ctx, workspace.Edit()), quota: quota, room: max(quota, info.Usage.Bytes)}
 }
 
 // Add carries out operations, which take their content from the attached bytes in order.
@@ -55,13 +63,8 @@ func (b *Batch) Add(ops []api.Op, attached []byte) error {
 		if b.file == nil && (op.Do == api.DoData || op.Attached > 0 || op.Data != "") {
 			return refuse(api.CodeInvalidRequest, "content goes only with a write, the put of a file, or the data that follows one")
 		}
-		for _, data := range [][]byte{[]byte(op.Data), attached[:op.Attached]} {
-			if len(data) == 0 {
-				continue
-			}
-			if _, err := b.file.Write(data); err != nil {
-				return err
-			}
+		if err := cmp.Or(b.write([]byte(op.Data)), b.write(attached[:op.Attached])); err != nil {
+			return err
 		}
 		attached = attached[op.Attached:]
 	}
@@ -71,11 +74,24 @@ func (b *Batch) Add(ops []api.Op, attached []byte) error {
 	return nil
 }
 
+// write refuses content that cannot fit the quota now, rather than after it has filled the store.
+func (b *Batch) write(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	if b.received += int64(len(data)); b.quota > 0 && b.received > b.room {
+		return refuse(api.CodeQuota, "over quota: the content is more than the workspace's quota of %d bytes", b.quota)
+	}
+	b.open.sent = true
+	_, err := b.file.Write(data)
+	return err
+}
+
 func (b *Batch) begin(op api.Op) error {
 	if err := b.closeOpen(); err != nil {
 		return err
 	}
-	if err := check(op); err != nil {
+	if err := check(op, len(b.steps)+1); err != nil {
 		return err
 	}
 	b.bytes += stepCost + len(op.Path) + len(op.To) + len(op.Target)
@@ -132,6 +148,19 @@ func (b *Batch) Edit(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 		}
 	}
 	return again.edit, nil
+}
+
+// Overlay returns another tree of the workspace with the batch's operations forced on it. One that does not fit it is left out.
+func (b *Batch) Overlay(tree jetstreamfs.Tree) (jetstreamfs.Tree, error) {
+	overlay := newEditor(b.ctx, tree.Edit())
+	for _, s := range b.steps {
+		forced := *s
+		forced.Recursive = s.Type != api.TypeNone || s.Recursive
+		if err := overlay.apply(&forced); errors.Is(err, jetstreamfs.ErrStorage) {
+			return jetstreamfs.Tree{}, err
+		}
+	}
+	return overlay.edit.Tree(), nil
 }
 
 // Operation names what the batch does, for policy.

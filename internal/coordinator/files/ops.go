@@ -31,18 +31,20 @@ var operations = map[string]func(editor, *step) error{
 }
 
 // check refuses what is wrong with an operation whatever the tree. An option that would be ignored counts as wrong.
-func check(op api.Op) error {
+func check(op api.Op, number int) error {
 	var fault string
 	is := func(kinds ...string) bool { return slices.Contains(kinds, op.Do) }
 	switch {
 	case operations[op.Do] == nil:
-		return refuse(api.CodeInvalidRequest, "unknown operation %.40q", op.Do)
+		return refuse(api.CodeInvalidRequest, "operation %d: unknown op %.40q", number, op.Do)
 	case op.Path == "":
 		fault = "needs a path"
 	case is(api.DoMove, api.DoCopy) != (op.To != ""):
 		fault = `takes "to" if, and only if, it is a move or a copy`
 	case op.Mode != nil && *op.Mode > 0o7777:
 		fault = "has a mode above 07777"
+	case is(api.DoPut) && kinds[op.Type] == 0 && op.Type != api.TypeNone:
+		fault = "needs a type: file, dir, symlink or none"
 	case is(api.DoChmod) && op.Mode == nil:
 		fault = "needs a mode"
 	case is(api.DoEdit) != (len(op.Replacements) > 0):
@@ -55,7 +57,7 @@ func check(op api.Op) error {
 	default:
 		return nil
 	}
-	return refuse(api.CodeInvalidRequest, "the %s of %.200q %s", op.Do, op.Path, fault)
+	return refuse(api.CodeInvalidRequest, "operation %d: the %s of %.200q %s", number, op.Do, op.Path, fault)
 }
 
 func (e editor) apply(s *step) error {
@@ -89,7 +91,7 @@ func (s *step) modTime() int64 { return cmp.Or(s.ModTime, time.Now()).UnixNano()
 
 func (s *step) mode(otherwise uint32) uint32 {
 	if s.Mode != nil {
-		return *s.Mode
+		return uint32(*s.Mode)
 	}
 	return otherwise
 }
@@ -203,7 +205,7 @@ func (e editor) copy(s *step) error {
 
 func (e editor) symlink(s *step) error { return e.Symlink(string(s.Target), string(s.Path)) }
 
-func (e editor) chmod(s *step) error { return e.Chmod(string(s.Path), *s.Mode) }
+func (e editor) chmod(s *step) error { return e.Chmod(string(s.Path), s.mode(0)) }
 
 var kinds = map[string]jetstreamfs.Kind{api.TypeFile: jetstreamfs.File, api.TypeDir: jetstreamfs.Dir, api.TypeSymlink: jetstreamfs.Symlink}
 
@@ -233,16 +235,16 @@ func (e editor) put(s *step) error {
 	switch {
 	case err != nil && !missing:
 		return err
-	case s.Type == "" && missing, old.Equal(entry) && old.ModTime == entry.ModTime:
+	case s.Type == api.TypeNone && missing, old.Equal(entry) && old.ModTime == entry.ModTime && !s.sent:
 		return nil
 	case old.Kind == jetstreamfs.Dir && entry.Kind == jetstreamfs.Dir:
 		return e.edit.SetAttr(e.ctx, literal, entry.Perm, entry.ModTime)
 	case old.Usage().Entries > 0 && !s.Recursive:
-		if s.Type == "" {
+		if s.Type == api.TypeNone {
 			return nil
 		}
 		return refuse("ENOTEMPTY", "%q is a directory with files in the workspace, and only an import that deletes replaces one", s.Path)
-	case s.Type == "":
+	case s.Type == api.TypeNone:
 		return e.edit.Remove(e.ctx, literal)
 	}
 	if err = e.edit.Put(e.ctx, literal, entry); errors.Is(err, syscall.ENOENT) {

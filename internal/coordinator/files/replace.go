@@ -6,6 +6,8 @@ import (
 	"slices"
 	"syscall"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -15,6 +17,9 @@ const (
 	maxReplacements = 1000
 	maxOccurrences  = 1_000_000
 )
+
+// editing bounds the bytes of all the files that are being edited at once.
+var editing = semaphore.NewWeighted(4 * maxEditedBytes)
 
 // An occurrence is a range of a file, and what goes in its place.
 type occurrence struct {
@@ -34,6 +39,10 @@ func (e editor) replace(s *step) error {
 	case entry.Content.Size() > maxEditedBytes || len(s.Replacements) > maxReplacements:
 		return refuse(api.CodeTooLarge, "%q: an edit makes up to %d replacements in a file of up to %d MiB", s.Path, maxReplacements, maxEditedBytes>>20)
 	}
+	if err := editing.Acquire(e.ctx, entry.Content.Size()); err != nil {
+		return err
+	}
+	defer editing.Release(entry.Content.Size())
 	data, err := e.edit.Tree().Bytes(e.ctx, entry.Content)
 	if err != nil {
 		return err

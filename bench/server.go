@@ -8,10 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
-	"syscall"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -71,19 +69,31 @@ func (b *bench) exec(workspace, backend, command string) string {
 }
 
 // memory returns a field of the server's /proc status: VmRSS, or its peak, VmHWM.
-func (b *bench) memory(field string) int64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", b.pid)))
-	return must(strconv.ParseInt(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)) << 10
+func (b *bench) memory(field string) int64 { return must(memoryOf(b.pid, field)) }
+
+func memoryOf(pid int, field string) (int64, error) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // A process that has ended has no such field.
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kibibytes int64
+	_, err := fmt.Sscan(rest, &kibibytes)
+	return kibibytes << 10, err
 }
 
 // peakDuring runs a berth command, and returns the peak resident memory of the server and of the command.
 func (b *bench) peakDuring(command *exec.Cmd) (server, cli int64) {
 	check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", b.pid), []byte("5"), 0))
 	var messages strings.Builder
-	if command.Stderr = &messages; command.Run() != nil {
+	command.Stderr = &messages
+	check(command.Start())
+	// The command's is polled, since its rusage would start from this process's own peak.
+	for peak, err := int64(0), error(nil); err == nil; peak, err = memoryOf(command.Process.Pid, "VmHWM") {
+		cli = peak
+		time.Sleep(5 * time.Millisecond)
+	}
+	if command.Wait() != nil {
 		panic(messages.String())
 	}
-	return b.memory("VmHWM"), int64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:unconvert // The type differs between systems.
+	return b.memory("VmHWM"), cli
 }
 
 func (b *bench) storedBytes() (total int64) {

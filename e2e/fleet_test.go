@@ -135,9 +135,9 @@ func (f *fleet) jetStream() jetstream.JetStream {
 
 func (f *fleet) loseTheMachinesWorker(conn *nats.Conn) {
 	leases := must(f.jetStream().KeyValue(f.t.Context(), "BERTH_LEASES"))
-	holder := string(must(leases.Get(f.t.Context(), must(leases.Keys(f.t.Context()))[0])).Value())
+	holder := f.processes[string(must(leases.Get(f.t.Context(), must(leases.Keys(f.t.Context()))[0])).Value())]
 	job := f.startAndAwaitOutput("-w", "demo", "--backend", "container", "echo half > out.txt; echo started; sleep 600")
-	check(f.processes[holder].Process.Kill())
+	check(holder.Process.Kill())
 	// This one is queued for the dead worker, and must move to the other.
 	if r := f.request(conn, "demo", "uname >/dev/null; cat out.txt"); r.Stdout != "hi" || !r.NewMachine {
 		f.t.Errorf("the next job gave %+v", r)

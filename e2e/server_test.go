@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -132,8 +133,11 @@ func TestTheServerNeedsItsTokenAndCountsDeclines(t *testing.T) {
 }
 
 func TestAServerStartedInPassingExitsWhenIdle(t *testing.T) {
-	u, home := newHome(t, "BERTH_IDLE_EXIT=1s")
+	u, _ := newHome(t, "BERTH_IDLE_EXIT=1s")
 	u.expect("outlasted\n", "exec", "sleep 2; echo outlasted")
-	eventually(t, "the server exits", func() bool { return strings.Contains(string(must(os.ReadFile(home+"/server.json"))), `"pid":0`) })
+	eventually(t, "the server exits", func() bool {
+		time.Sleep(2 * time.Second) // Asking is work too.
+		return !u.status().Running
+	})
 	u.expect("again\n", "exec", "echo again")
 }

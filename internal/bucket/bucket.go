@@ -17,6 +17,9 @@ import (
 // RequestTimeout bounds one JetStream request, whatever the caller's deadline.
 const RequestTimeout = 5 * time.Second
 
+// A write gets longer, since in a burst it waits for the fsyncs of all those before it.
+const writeTimeout = 15 * time.Second
+
 // ErrChanged says that a swap lost a race, and certainly was not applied.
 var ErrChanged = errors.New("the key changed")
 
@@ -117,7 +120,7 @@ func (b *Bucket) Swap(ctx context.Context, key string, value []byte, sequence ui
 
 // Publish stores a message in its stream, and returns its sequence. An unmet expectation gives ErrChanged.
 func Publish(ctx context.Context, js jetstream.JetStream, message *nats.Msg, options ...jetstream.PublishOpt) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	for {
 		ack, err := js.PublishMsg(ctx, message, options...)

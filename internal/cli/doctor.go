@@ -64,7 +64,8 @@ func (a *app) examineHost(s status) []finding {
 	if err != nil {
 		return []finding{{"settings", broken, err.Error()}}
 	}
-	free, err := freeSpace(s.Home)
+	err = checkWritable(s.Home)
+	free, _ := freeSpace(s.Home)
 	findings := []finding{find("home", broken, err, fmt.Sprintf("%s, with %s free", s.Home, size(free)))}
 	if err == nil && free < 1<<30 {
 		findings[0].Verdict = warning
@@ -84,19 +85,22 @@ func (a *app) examineHost(s status) []finding {
 	return append(findings, find(api.BackendContainer, warning, err, "this machine has FUSE, namespaces and overlays"))
 }
 
-// freeSpace also proves that the folder can be written.
 func freeSpace(dir string) (int64, error) {
+	var space syscall.Statfs_t
+	err := syscall.Statfs(dir, &space)
+	return int64(space.Bavail) * int64(space.Bsize), err //nolint:unconvert // The types differ between systems.
+}
+
+func checkWritable(dir string) error {
 	err := os.MkdirAll(dir, 0o700)
 	var probe *os.File
 	if err == nil {
 		probe, err = os.CreateTemp(dir, ".doctor")
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w: set BERTH_HOME to a folder that you can write", err)
+		return fmt.Errorf("%w: set BERTH_HOME to a folder that you can write", err)
 	}
-	var space syscall.Statfs_t
-	err = errors.Join(probe.Close(), os.Remove(probe.Name()), syscall.Statfs(dir, &space))
-	return int64(space.Bavail) * int64(space.Bsize), err //nolint:unconvert // The types differ between systems.
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
 func examineWorkers(workers []api.Worker) (findings []finding) {

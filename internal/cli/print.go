@@ -20,6 +20,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/berth/berth/internal/errno"
+	"github.com/berth/berth/internal/standalone"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
 )
@@ -55,6 +56,13 @@ func (a *app) report(command *cobra.Command, err error) {
 		refusal = &api.Error{Code: api.CodeInvalidRequest, Message: fmt.Sprintf("%v; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())}
 	default:
 		refusal = &api.Error{Code: cmp.Or(errno.Name(err), api.CodeUnavailable), Message: err.Error()}
+	}
+	// JetStream only falls silent when its disk is full.
+	if !a.remote() && (refusal.Code == api.CodeStorage || refusal.Code == api.CodeUnavailable) {
+		home, _ := standalone.DefaultHome()
+		if free, err := freeSpace(string(home)); err == nil && free < 1<<20 {
+			refusal = &api.Error{Code: api.CodeStorage, Message: fmt.Sprintf("no space left on the disk of %s: %s", home, refusal.Message)}
+		}
 	}
 	if a.json {
 		_ = writeJSON(a.stdout, map[string]*api.Error{"error": refusal})

@@ -95,7 +95,7 @@ func (w *waiter) poll() error {
 
 // reply waits for as long as the request asked.
 func (w *waiter) reply(request api.ExecRequest) (api.Result, error) {
-	for waited := false; w.ending == nil && !request.Detach && !(waited && request.Stream); waited = true {
+	for waited := false; w.ending == nil && !request.Detach && (!waited || !request.Stream); waited = true {
 		if err := w.next(); err != nil {
 			return api.Result{}, refuse(api.CodeUnavailable, "the coordinator stopped waiting for job %s, which may still run: %v", w.ticket.ID, err)
 		}

@@ -39,7 +39,7 @@ func (h Home) Ensure(ctx context.Context, args []string, starting func()) (Addre
 		if address, ok, err := h.Running(); ok || err != nil {
 			return address, err
 		}
-		if pid, _ := h.holder(); mine && pid == 0 {
+		if pid, _ := h.holder(alive); mine && pid == 0 {
 			starting()
 			if failed, err = h.spawn(args); err != nil {
 				return Address{}, err
@@ -96,7 +96,7 @@ func (h Home) spawn(args []string) (<-chan error, error) {
 
 // Stop ends the home's server, and reports whether one was running.
 func (h Home) Stop(ctx context.Context) (bool, error) {
-	pid, err := h.holder()
+	pid, err := h.holder(alive)
 	if pid == 0 {
 		return false, err
 	}
@@ -104,7 +104,7 @@ func (h Home) Stop(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("stop the server, process %d: %w", pid, err)
 	}
 	for deadline := time.Now().Add(stopPatience); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if now, err := h.holder(); now != pid {
+		if now, err := h.holder(alive); now != pid {
 			return true, err
 		} else if time.Now().After(deadline) { // All that it acknowledged is on disk.
 			_ = syscall.Kill(pid, syscall.SIGKILL)

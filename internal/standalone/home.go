@@ -20,13 +20,23 @@ type Home string
 
 // The files of a Home, besides the data.
 const (
-	// The server holds this lock for as long as it lives.
+	// The server locks one byte of this file for as long as it lives, and another while it is ready. That takes no room on a full disk.
 	serverLock = "server.lock"
 	// A command holds this one while it starts the server.
 	startLock   = "start.lock"
 	addressFile = "server.json"
 	logFile     = "server.log"
 )
+
+// The bytes of serverLock.
+const (
+	alive = iota
+	ready
+)
+
+func setLock(file *os.File, at int64, kind int16) error {
+	return syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: kind, Start: at, Len: 1})
+}
 
 // DefaultHome returns BERTH_HOME, or Berth's XDG data folder.
 func DefaultHome() (Home, error) {
@@ -49,8 +59,7 @@ func (h Home) LogPath() string { return h.path(logFile) }
 
 // An Address says how to reach a server. It is kept after the server stops, so that the next one can keep its token and ports.
 type Address struct {
-	// PID is zero unless the server is ready.
-	PID            int    `json:"pid"`
+	PID            int    `json:"-"`
 	NATSPort       int    `json:"nats_port"`
 	HTTPPort       int    `json:"http_port"`
 	Token          string `json:"token"`
@@ -83,9 +92,9 @@ func (h Home) writeAddress(address Address) error {
 	return os.Rename(h.path(addressFile+".new"), h.path(addressFile))
 }
 
-// holder returns the process that holds the server's lock, or zero. A record lock, unlike flock, names its holder,
+// holder returns the process that holds a byte of the server's lock, or zero. A record lock, unlike flock, names its holder,
 // so a stale address file can never have a stranger signalled, or told the token.
-func (h Home) holder() (int, error) {
+func (h Home) holder(at int64) (int, error) {
 	file, err := os.Open(h.path(serverLock))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -93,7 +102,7 @@ func (h Home) holder() (int, error) {
 		return 0, err
 	}
 	defer file.Close()
-	lock := syscall.Flock_t{Type: syscall.F_WRLCK}
+	lock := syscall.Flock_t{Type: syscall.F_WRLCK, Start: at, Len: 1}
 	if err := syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock); err != nil || lock.Type == syscall.F_UNLCK {
 		return 0, err
 	} else if lock.Pid <= 0 {
@@ -104,12 +113,13 @@ func (h Home) holder() (int, error) {
 
 // Running returns the address of the server, if one is ready.
 func (h Home) Running() (address Address, ok bool, err error) {
-	pid, err := h.holder()
+	pid, err := h.holder(ready)
 	if pid == 0 {
 		return Address{}, false, err
 	}
 	address = h.readAddress()
-	return address, address.PID == pid, nil
+	address.PID = pid
+	return address, true, nil
 }
 
 // Serve runs the home's server in this process, until the context ends or, unless idleExit is zero, it is idle.
@@ -122,25 +132,25 @@ func (h Home) Serve(ctx context.Context, settings *Settings, idleExit time.Durat
 		return err
 	}
 	defer file.Close()
-	if err := syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
+	if err := setLock(file, alive, syscall.F_WRLCK); err != nil {
 		return fmt.Errorf("a server is already running in %s", h)
 	}
 	address := h.readAddress()
-	address.PID, address.Token = 0, cmp.Or(address.Token, rand.Text())
-	if err := h.writeAddress(address); err != nil {
-		return err
-	}
+	address.Token = cmp.Or(address.Token, rand.Text())
 	server, err := Start(ctx, string(h), settings, address, log)
 	if err != nil {
 		return err
 	}
-	address = server.Address
-	address.PID = os.Getpid()
-	if err = h.writeAddress(address); err == nil {
-		log.Info("serving", "nats", address.NATSURL(), "http", address.HTTPURL())
+	if server.Address != h.readAddress() {
+		err = h.writeAddress(server.Address)
+	}
+	if err == nil {
+		err = setLock(file, ready, syscall.F_WRLCK)
+	}
+	if err == nil {
+		log.Info("serving", "nats", server.Address.NATSURL(), "http", server.Address.HTTPURL())
 		server.Wait(ctx, idleExit)
-		address.PID = 0
-		_ = h.writeAddress(address) // On a full disk, a command that comes now fails to connect instead of waiting.
+		err = setLock(file, ready, syscall.F_UNLCK)
 	}
 	return errors.Join(err, server.Close())
 }

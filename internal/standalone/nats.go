@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -56,7 +57,8 @@ func (d doorkeeper) Check(client server.ClientAuthentication) bool {
 }
 
 // startNATS starts the embedded server on a loopback port, and returns the fleet's connection to it. Port 0 is any free one.
-func startNATS(dir string, port int, clientToken string, log *slog.Logger) (*server.Server, *nats.Conn, error) {
+// After a write that failed, JetStream refuses all others until it is restarted, and so stuck is called.
+func startNATS(dir string, port int, clientToken string, log *slog.Logger, stuck func()) (*server.Server, *nats.Conn, error) {
 	options := &server.Options{}
 	if err := options.ProcessConfigString(accounts); err != nil {
 		return nil, nil, err
@@ -76,7 +78,7 @@ func startNATS(dir string, port int, clientToken string, log *slog.Logger) (*ser
 		return nil, nil, err
 	}
 	door.server.Store(embedded)
-	logger := &natsLogger{log: log}
+	logger := &natsLogger{log: log, stuck: stuck}
 	embedded.SetLogger(logger, false, false)
 	embedded.Start()
 	if fatal := logger.fatal.Load(); fatal != nil {
@@ -98,6 +100,7 @@ func startNATS(dir string, port int, clientToken string, log *slog.Logger) (*ser
 // A natsLogger passes on what matters, and keeps the server from exiting the process.
 type natsLogger struct {
 	log   *slog.Logger
+	stuck func()
 	fatal atomic.Pointer[string]
 }
 
@@ -108,9 +111,15 @@ func (*natsLogger) Tracef(string, ...any)  {}
 func (l *natsLogger) Warnf(format string, args ...any) {
 	l.log.Warn("nats: " + fmt.Sprintf(format, args...))
 }
+
 func (l *natsLogger) Errorf(format string, args ...any) {
-	l.log.Error("nats: " + fmt.Sprintf(format, args...))
+	message := fmt.Sprintf(format, args...)
+	if l.log.Error("nats: " + message); writeFailure.MatchString(message) {
+		l.stuck()
+	}
 }
+
+var writeFailure = regexp.MustCompile(`(?i)critical write error|will be disabled|no space left|disk quota exceeded`)
 
 func (l *natsLogger) Fatalf(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)

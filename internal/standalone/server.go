@@ -73,8 +73,9 @@ type Server struct {
 	Address     Address
 	coordinator *coordinator.Coordinator
 	workers     []*worker.Worker
-	// failed ends if a worker does.
+	// failed ends if a worker or JetStream does. The next command then starts a fresh server.
 	failed context.Context
+	fail   context.CancelFunc
 	// cleanups run in reverse order.
 	cleanups []func() error
 }
@@ -82,6 +83,7 @@ type Server struct {
 // Start starts a server whose data is in dir. The address holds the token, and the ports to use again if they are free.
 func Start(ctx context.Context, dir string, settings *Settings, address Address, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{Address: address}
+	s.failed, s.fail = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -128,7 +130,7 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 	if probe, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err != nil || probe.Close() != nil {
 		port = 0
 	}
-	embedded, conn, err := startNATS(dir, port, s.Address.Token, log)
+	embedded, conn, err := startNATS(dir, port, s.Address.Token, log, s.fail)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +160,7 @@ func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir stri
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	group, failed := errgroup.WithContext(running)
-	s.failed = failed
+	context.AfterFunc(failed, s.fail)
 	s.cleanups = append(s.cleanups, func() error { stop(); return group.Wait() })
 	for _, config := range []worker.Config{settings.Isolate.Config("isolate"), linux} {
 		w, err := worker.Join(ctx, joined, config)
@@ -171,7 +173,7 @@ func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir stri
 	return nil
 }
 
-// Wait returns when the context ends, when a worker fails, or when the server has had no work for idleExit, unless that is zero.
+// Wait returns when the context ends, when a worker or JetStream fails, or when the server has had no work for idleExit, unless that is zero.
 func (s *Server) Wait(ctx context.Context, idleExit time.Duration) {
 	busy := time.Now()
 	for ticks := time.Tick(min(cmp.Or(idleExit, time.Hour)/4+1, time.Second)); ; {

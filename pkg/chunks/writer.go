@@ -9,7 +9,9 @@ import (
 
 const (
 	packMagic = "BERTHPK1"
-	packSize  = 8 << 20
+	packSize  = 4 << 20
+	// A pack that outgrows this gets all its room at once, since growing by steps leaves several times that as garbage.
+	smallPack = 1 << 20
 	// With the open pack, these bound a Writer's memory.
 	maxUploads    = 2
 	maxRemembered = 1 << 17
@@ -67,12 +69,12 @@ func (w *Writer) add(ctx context.Context, ref Ref, data []byte) (Ref, error) {
 		if err := w.await(ctx, maxUploads); err != nil {
 			return Ref{}, err
 		}
-		if w.spare == nil && len(w.sealed) > 0 {
-			w.spare = make([]byte, 0, packSize)
-		}
 		w.open, w.spare = &upload{id: newPackID(w.epoch), data: append(w.spare, packMagic...)}, nil
 	}
 	ref.Location = Location{Pack: w.open.id, Offset: uint32(len(w.open.data)), Length: uint32(len(data))}
+	if size := len(w.open.data) + len(data); size > smallPack && size > cap(w.open.data) {
+		w.open.data = append(make([]byte, 0, packSize), w.open.data...)
+	}
 	w.open.data = append(w.open.data, data...)
 	if w.written == nil || len(w.written) == maxRemembered {
 		w.written = map[Hash]Ref{}

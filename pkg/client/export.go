@@ -187,7 +187,8 @@ func (d *download) fetch(ctx context.Context, client *Client, body api.FindReque
 }
 
 func (d *download) advance() bool {
-	for ok := true; len(d.entries) == 0; {
+	for len(d.entries) == 0 {
+		var ok bool
 		if d.page, ok = <-d.pages; !ok || d.err != nil {
 			return false
 		}

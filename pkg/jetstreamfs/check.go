@@ -126,7 +126,7 @@ func (c *checker) workspace(ctx context.Context, key headKey) error {
 // damaged records a problem at a path of the workspace's state. A store that does not answer is no damage, but an error.
 func (c *checker) damaged(path string, err error) error {
 	stored, ok := errors.AsType[storageError](err)
-	if !ok || !(errors.Is(stored.cause, chunks.ErrCorrupt) || errors.Is(stored.cause, fs.ErrNotExist) || stored == errStaleUpdate) {
+	if isDamage := ok && (errors.Is(stored.cause, chunks.ErrCorrupt) || errors.Is(stored.cause, fs.ErrNotExist) || stored == errStaleUpdate); !isDamage {
 		return err
 	}
 	problem := Problem{Workspace: c.name, Err: stored.cause}

@@ -48,7 +48,7 @@ func newRig(t *testing.T) *rig {
 func openRig(t *testing.T, js jetstream.JetStream, dir string) *rig {
 	r := &rig{T: t, ctx: t.Context(), js: js, dir: dir}
 	r.Store = must(Open(r.ctx, js, faultyStore{must(chunks.NewDiskStore(dir)), r}, Options{}))
-	r.Store.fault = r.step
+	r.fault = r.step
 	t.Cleanup(func() { r.faults.Store(nil); _ = r.Close() })
 	return r
 }

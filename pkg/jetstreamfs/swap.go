@@ -127,7 +127,7 @@ func (s *Store) swap(ctx context.Context, key headKey, change func(*state) (head
 		case guessed && !errors.Is(err, ErrStorage):
 		case errors.Is(err, errKeep):
 			return next, nil
-		case unclearSince.IsZero() || !(isUnclear || errors.Is(err, ErrStorage)):
+		case unclearSince.IsZero() || (!isUnclear && !errors.Is(err, ErrStorage)):
 			return nil, err
 		case ctx.Err() != nil || time.Since(unclearSince) > unclearPatience:
 			if isUnclear {

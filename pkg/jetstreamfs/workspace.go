@@ -102,10 +102,10 @@ func (s *Store) create(ctx context.Context, key headKey, name string, mode OpenM
 	}
 	return s.swap(ctx, key, func(current *state) (head, error) {
 		h := current.head
-		switch {
-		case h.Stage == live || h.Stage == stage:
+		switch h.Stage {
+		case live, stage:
 			return head{}, errKeep
-		case h.Stage == unborn:
+		case unborn:
 			h.Stage = live
 			return h, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 
@@ -38,6 +39,7 @@ func (s *Settings) Config(id string) worker.Config {
 			if os.MkdirAll(cache, 0o700) != nil { // Without a cache, each start is only slower.
 				cache = ""
 			}
+			defer debug.FreeOSMemory() // Loading the guest leaves much garbage, which an idle worker would keep.
 			return isolate.New(ctx, isolate.Options{CacheDir: cache})
 		},
 	}

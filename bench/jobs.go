@@ -31,7 +31,9 @@ func jobs(b *bench) {
 func heldJobs(b *bench) {
 	const count, holdFor = 1000, 20 * time.Second
 	b.restart(fmt.Sprint("BERTH_ISOLATE_SLOTS=", count))
-	before, start := b.memory("VmRSS"), time.Now()
+	// Resident memory would count the snapshot's shared pages once for each instance that maps them.
+	proportional := func() int64 { return must(memoryOf(b.pid, "smaps_rollup", "Pss")) }
+	before, peak, start := proportional(), int64(0), time.Now()
 	var all sync.WaitGroup
 	failures := make(chan string, count)
 	for range count {
@@ -42,10 +44,13 @@ func heldJobs(b *bench) {
 			}
 		})
 	}
+	for ; time.Since(start) < holdFor; time.Sleep(time.Second) {
+		peak = max(peak, proportional())
+	}
 	if all.Wait(); len(failures) > 0 {
 		panic(<-failures)
 	} else if time.Since(start) >= 2*holdFor {
 		panic("the jobs were not all held at once")
 	}
-	reportBytes("1,000 jobs held at once: resident memory for each", (b.memory("VmHWM")-before)/count, 3)
+	reportBytes("1,000 jobs held at once: memory for each", (peak-before)/count, 3)
 }

@@ -69,25 +69,25 @@ func (b *bench) exec(workspace, backend, command string) string {
 }
 
 // memory returns a field of the server's /proc status: VmRSS, or its peak, VmHWM.
-func (b *bench) memory(field string) int64 { return must(memoryOf(b.pid, field)) }
+func (b *bench) memory(field string) int64 { return must(memoryOf(b.pid, "status", field)) }
 
-func memoryOf(pid int, field string) (int64, error) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // A process that has ended has no such field.
+func memoryOf(pid int, file, field string) (int64, error) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)) // A process that has ended has no such field.
 	_, rest, _ := strings.Cut(string(status), field+":")
 	var kibibytes int64
 	_, err := fmt.Sscan(rest, &kibibytes)
 	return kibibytes << 10, err
 }
 
-// peakDuring runs a berth command, and returns the peak resident memory of the server and of the command.
+// peakDuring runs a berth command, and returns the peak resident memory of the server, and what the command added to it:
+// both run one program, whose pages are counted once.
 func (b *bench) peakDuring(command *exec.Cmd) (server, cli int64) {
 	check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", b.pid), []byte("5"), 0))
 	var messages strings.Builder
 	command.Stderr = &messages
 	check(command.Start())
-	// The command's is polled, since its rusage would start from this process's own peak.
-	for peak, err := int64(0), error(nil); err == nil; peak, err = memoryOf(command.Process.Pid, "VmHWM") {
-		cli = peak
+	for own, err := int64(0), error(nil); err == nil; own, err = memoryOf(command.Process.Pid, "status", "RssAnon") {
+		cli = max(cli, own)
 		time.Sleep(5 * time.Millisecond)
 	}
 	if command.Wait() != nil {

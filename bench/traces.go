@@ -55,18 +55,26 @@ func (b *bench) replay(workspace string, commands []string) (served []string, to
 	return served, took
 }
 
-// replayInBash runs a trace on a fresh copy of the tree. Traces hold commands like rm -rf, so only ever in a sandbox.
+// replayInBash runs a trace on a copy of the tree, and then resets that. Traces hold commands like rm -rf, so only ever in a sandbox.
 func (b *bench) replayInBash(commands []string) time.Duration {
 	copied := b.dir + "/copy"
-	defer os.RemoveAll(copied)
-	run("", "cp", "-a", *tree, copied)
-	run(copied, "git", "update-index", "-q", "--refresh") // Or git would first read every copied file.
+	sandboxed := func(args ...string) *exec.Cmd {
+		return exec.Command("bwrap", slices.Concat(sandbox, []string{
+			"--ro-bind-try", "/etc/alternatives", "/etc/alternatives", "--ro-bind", "/etc/passwd", "/etc/passwd", "--ro-bind", "/etc/group", "/etc/group",
+			"--ro-bind", must(os.Executable()), "/bench", "--bind", copied, "/workspace", "--chdir", "/workspace",
+		}, args)...)
+	}
+	if _, err := os.Stat(copied); err != nil {
+		run("", "cp", "-a", *tree, copied)
+		time.Sleep(time.Second)
+		check(sandboxed("sh", "-c", "git update-index -q --refresh; git tag start").Run()) // Or git would first read every copied file.
+	}
+	took := timeIn(sandboxed("/bench", insideSandbox), commands)
+	if sandboxed("sh", "-c", "git reset -q --hard start && git clean -qfd").Run() != nil {
+		check(os.RemoveAll(copied))
+	}
 	syscall.Sync()
-	args := slices.Concat(sandbox, []string{
-		"--ro-bind-try", "/etc/alternatives", "/etc/alternatives", "--ro-bind", "/etc/passwd", "/etc/passwd", "--ro-bind", "/etc/group", "/etc/group",
-		"--ro-bind", must(os.Executable()), "/bench", "--bind", copied, "/workspace", "--chdir", "/workspace", "/bench", insideSandbox,
-	})
-	return timeIn(exec.Command("bwrap", args...), commands)
+	return took
 }
 
 // timeIn gives a program its commands as JSON, and returns the nanoseconds that it says they took.

@@ -200,26 +200,11 @@ func (fs *FS) ReadDir(path string) ([]Info, error) {
 	} else if !dir.isDir() {
 		return nil, syscall.ENOTDIR
 	}
-	edit, _ := v.locate(dir.path)
-	if edit == nil || dir.path == tmpRoot {
+	if edit, _ := v.locate(dir.path); edit == nil || dir.path == tmpRoot {
 		return nil, v.outside(cmp.Or(dir.path, "/"))
 	}
-	const infoCost = 160
-	var charged int64
-	defer func() { v.opts.Budget.Release(charged) }()
-	infos := make([]Info, 0, min(dir.entry.Usage().Entries, 32))
-	for entry, err := range edit.Tree().Entries(v.ctx, dir.entry, "") {
-		if err != nil {
-			return nil, v.errno(err)
-		}
-		cost := int64(infoCost + len(dir.path))
-		if err := v.charge(cost); err != nil {
-			return nil, err
-		}
-		charged += cost
-		infos = append(infos, v.info(place{path: dir.path + "/" + entry.Name, entry: entry}))
-	}
-	return infos, nil
+	listing, err := v.listing(dir)
+	return listing.Infos, err
 }
 
 // MkdirAll makes a directory and the parents that it lacks.

@@ -1,6 +1,10 @@
 package view
 
-import "syscall"
+import (
+	"strings"
+	"syscall"
+	"unsafe"
+)
 
 // A Listing is a directory of the workspace as it was when a walk began. Going down from one takes
 // a single lookup, where ReadDir resolves a whole path again.
@@ -40,23 +44,32 @@ func (v *View) listing(dir place) (Listing, error) {
 	if !dir.isDir() {
 		return Listing{}, syscall.ENOTDIR
 	}
-	// The caller charges for what it keeps. This only stops a directory that could never fit.
-	const perEntry = 160
-	l := Listing{view: v, dir: dir, Infos: make([]Info, 0, min(dir.entry.Usage().Entries, 16))}
-	var held int64
-	defer func() { v.opts.Budget.Release(held) }()
-	for entry, err := range v.workspace.Tree().Entries(v.ctx, dir.entry, "") {
+	// Counting first costs far less than growing the list, and lets all its paths share one allocation.
+	count, pathBytes, entries := 0, 0, v.workspace.Tree().Entries(v.ctx, dir.entry, "")
+	for entry, err := range entries {
 		if err != nil {
 			return Listing{}, v.errno(err)
 		}
-		if len(l.Infos) == cap(l.Infos) { // It is about to grow to as much as twice the size.
-			more := int64(2 * len(l.Infos) * (perEntry + len(dir.path)))
-			if err := v.charge(more); err != nil {
-				return Listing{}, err
-			}
-			held += more
+		count, pathBytes = count+1, pathBytes+len(dir.path)+1+len(entry.Name)
+	}
+	// The caller charges for what it keeps. This only stops a directory that could never fit.
+	size := int64(count*int(unsafe.Sizeof(Info{})) + pathBytes)
+	if err := v.charge(size); err != nil {
+		return Listing{}, err
+	}
+	defer v.opts.Budget.Release(size)
+	l := Listing{view: v, dir: dir, Infos: make([]Info, 0, count)}
+	var paths strings.Builder
+	paths.Grow(pathBytes)
+	for entry, err := range entries {
+		if err != nil {
+			return Listing{}, v.errno(err)
 		}
-		l.Infos = append(l.Infos, v.info(place{path: dir.path + "/" + entry.Name, entry: entry}))
+		start := paths.Len()
+		paths.WriteString(dir.path)
+		paths.WriteByte('/')
+		paths.WriteString(entry.Name)
+		l.Infos = append(l.Infos, v.info(place{path: paths.String()[start:], entry: entry}))
 	}
 	return l, nil
 }

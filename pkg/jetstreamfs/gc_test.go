@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -141,20 +142,22 @@ func TestCommitsAndForksDuringTheGraceAreKept(t *testing.T) {
 // With no grace at all, and two collectors, a commit may be refused, but none that was acknowledged may be damaged.
 func TestCollectionBesideCommitsForksAndDeletes(t *testing.T) {
 	r := newRig(t)
-	must(r.open("root").Configure(r.ctx, func(s *Settings) { s.RetainRevisions = 2 }))
+	root := r.open("root")
+	must(root.Configure(r.ctx, func(s *Settings) { s.RetainRevisions = 2 }))
+	root.Close() // Or its pin would hold back every sweep.
 	var writers, collectors sync.WaitGroup
 	done, acknowledged := make(chan struct{}), sync.Map{}
-	var freed [2]int64
-	for i, collector := range []*rig{r.another(), r.another()} {
+	var freed atomic.Int64
+	for _, collector := range []*rig{r.another(), r.another()} {
 		collectors.Go(func() {
 			for {
 				// One collector may find a pack gone that the other has just deleted.
 				report, _ := collector.Collect(r.ctx, tenant, GCOptions{Thorough: true})
+				freed.Add(report.DeletedBytes)
 				select {
 				case <-done:
 					return
 				case <-time.After(10 * time.Millisecond):
-					freed[i] += report.DeletedBytes
 				}
 			}
 		})
@@ -162,7 +165,7 @@ func TestCollectionBesideCommitsForksAndDeletes(t *testing.T) {
 	for id, writer := range []*rig{r, r.another()} {
 		writers.Go(func() {
 			random, name, model := rand.New(rand.NewPCG(uint64(id), 3)), "root", map[string]string{}
-			for step := range 150 {
+			for step := 0; step < 150 || (freed.Load() == 0 && step < 3000); step++ {
 				w := must(writer.Workspace(r.ctx, Key{tenant, name}, Existing))
 				if name == "root" || random.IntN(8) == 0 {
 					next := fmt.Sprint("w", id, "-", step)
@@ -191,9 +194,10 @@ func TestCollectionBesideCommitsForksAndDeletes(t *testing.T) {
 			t.Errorf("%s differs from what was acknowledged", name)
 		}
 	}
-	if freed[0]+freed[1]+r.collect().DeletedBytes == 0 {
+	if freed.Load() == 0 {
 		t.Error("nothing was collected, so nothing was tested")
 	}
+	r.collect()
 	r.expectSound()
 }
 

@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -127,12 +126,10 @@ func idleWorkspaces(b *bench) {
 		})
 	}
 	check(writers.Wait())
-	for last := int64(-1); last != b.storedBytes(); time.Sleep(15 * time.Second) { // They are idle once their heads are backed up.
-		last = b.storedBytes()
-	}
+	b.restart() // So that what is measured is their being there, and not the caches that making them filled.
 	empty.start()
 	const job = "echo $RANDOM > f; cat f | wc -l"
 	compare("A job beside 100,000 idle workspaces, against none", 1.1, 2000,
 		func() { b.exec("w", api.BackendIsolate, job) }, func() { empty.exec("w", api.BackendIsolate, job) })
-	reportBytes("Those workspaces: resident memory added to the server that made them", b.memory("VmRSS")-empty.memory("VmRSS"), 200)
+	reportBytes("Those workspaces: resident memory added to a restarted server", b.memory("VmRSS")-empty.memory("VmRSS"), 200)
 }

@@ -14,11 +14,16 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/berth/berth/pkg/chunks"
 )
 
 // A changed head is copied to the chunk store within about this time.
 const backupEvery = 10 * time.Second
+
+// Each copy waits for an fsync or a PUT, so one at a time would fall behind a burst of new workspaces.
+const parallelBackups = 16
 
 // No head is larger than a NATS message.
 const maxHeadBytes = 1 << 20
@@ -64,27 +69,32 @@ func (s *Store) backUpRegularly() {
 }
 
 // backUpQueued is never called concurrently.
-func (s *Store) backUpQueued(ctx context.Context) (err error) {
+func (s *Store) backUpQueued(ctx context.Context) error {
 	q := &s.backups
 	q.mu.Lock()
 	queued, earlier := q.queued, q.written
 	q.queued, q.written = nil, map[headKey]backup{}
 	q.mu.Unlock()
+	// After one failure the store is likely down, so the rest go back in the queue untried.
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBackups)
 	for key := range queued {
-		var written backup
-		if err == nil {
-			written, err = s.backUpKey(ctx, key)
-		}
-		if err != nil {
-			q.add(key)
-			continue
-		}
-		if old := earlier[key]; old.id == written.id && old.serial < written.serial {
-			_ = s.chunks.Delete(ctx, old.name())
-		}
-		q.written[key] = written
+		group.Go(func() error {
+			written, err := s.backUpKey(ctx, key)
+			if err != nil {
+				q.add(key)
+				return err
+			}
+			if old := earlier[key]; old.id == written.id && old.serial < written.serial {
+				_ = s.chunks.Delete(ctx, old.name())
+			}
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			q.written[key] = written
+			return nil
+		})
 	}
-	return err
+	return group.Wait()
 }
 
 func (s *Store) backUpKey(ctx context.Context, key headKey) (backup, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"runtime/debug"
 	"strings"
 	"sync/atomic"
@@ -39,8 +40,10 @@ type Proc struct {
 	Stdout, Stderr io.Writer
 	// Budget is the job's. Use it through Charge and Release.
 	Budget *budget.Budget
-	// GitConfig is the content of ~/.gitconfig.
+	// GitConfig is the attempt's. Use it through GlobalGitConfig and DeclineHomeSettings.
 	GitConfig []byte
+	// Transport is the job's way to the network, or nil. Use it through package web.
+	Transport http.RoundTripper
 	// Spawn runs another program to its end, as fork, exec and wait do, and returns its status
 	// (128+n for signal n). It declines the job if the isolate lacks the program.
 	Spawn func(Child) int

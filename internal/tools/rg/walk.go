@@ -35,8 +35,11 @@ func withSlash(dir string) string { return strings.TrimSuffix(dir, "/") + "/" }
 func (r *rg) walkFrom(dir, prefix string) {
 	var levels []level
 	if !r.noIgnore {
-		r.Need(r.noGit || !bytes.Contains(bytes.ToLower(r.GitConfig), []byte("excludesfile")) &&
+		r.Need(r.noGit || !bytes.Contains(bytes.ToLower(r.GlobalGitConfig()), []byte("excludesfile")) &&
 			r.Getenv("HOME") == "/root" && r.Getenv("XDG_CONFIG_HOME") == "", "with a global ignore file")
+		if !r.noGit {
+			r.DeclineHomeSettings(".config/git/")
+		}
 		base, err := r.FS.RealPath(dir)
 		r.Need(err == nil, "on a directory that it cannot resolve")
 		for above := path.Dir(base); strings.HasPrefix(above, job.Root) || strings.HasPrefix(above, "/tmp/"); above = path.Dir(above) {

@@ -47,7 +47,7 @@ var (
 		"commit.gpgsign": "false", "tag.gpgsign": "false", "log.showsignature": "false", "rerere.enabled": "false",
 		"diff.renames": "true", "diff.algorithm": "myers default", "diff.noprefix": "false", "diff.mnemonicprefix": "false",
 		"gc.auto": "0", "maintenance.auto": "false", "color.ui": noColor, "color.diff": noColor, "color.status": noColor,
-		"color.branch": noColor, "color.grep": noColor, "color.interactive": noColor,
+		"color.branch": noColor, "color.grep": noColor, "color.interactive": noColor, "init.templatedir": job.GitTemplateDir,
 	}
 )
 
@@ -90,7 +90,8 @@ func (s *Session) LoadSettings(local string) {
 		}
 	}
 	add("system", s.ParseConfig(job.SystemGitConfig).Entries())
-	add("global", s.ParseConfig(string(s.GitConfig)).Entries())
+	s.DeclineHomeSettings(".config/git/")
+	add("global", s.ParseConfig(string(s.GlobalGitConfig())).Entries())
 	if local != "" {
 		add("local", s.ParseConfig(s.ReadText(local)).Entries())
 	}

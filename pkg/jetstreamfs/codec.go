@@ -38,7 +38,7 @@ func (e *encoder) link(l *link) {
 // entry writes all but the name. Its children must be stored.
 func (e *encoder) entry(entry *Entry) {
 	e.uint(uint64(entry.Kind))
-	e.uint(uint64(entry.Perm))
+	e.uint(uint64(entry.Perm) | uint64(entry.Owner.User)<<16 | uint64(entry.Owner.Group)<<32)
 	e.int(entry.ModTime)
 	e.Body = binary.BigEndian.AppendUint64(e.Body, entry.stamp)
 	e.string(entry.Target)
@@ -135,7 +135,9 @@ func (d *decoder) link() *link {
 }
 
 func (d *decoder) entry(entry *Entry) {
-	entry.Kind, entry.Perm, entry.ModTime = Kind(d.uint()), uint32(d.uint()), d.int()
+	kind, mode := Kind(d.uint()), d.uint()
+	entry.Kind, entry.Perm, entry.ModTime = kind, uint32(uint16(mode)), d.int()
+	entry.Owner = Owner{User: uint16(mode >> 16), Group: uint16(mode >> 32)}
 	if stamp := d.take(8); stamp != nil {
 		entry.stamp = binary.BigEndian.Uint64(stamp)
 	}

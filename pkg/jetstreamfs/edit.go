@@ -72,7 +72,7 @@ func (e *Edit) Put(ctx context.Context, path string, entry Entry) error {
 	if err := checkPath(path); err != nil {
 		return err
 	}
-	put := &Entry{Kind: entry.Kind, Perm: entry.Perm & 0o7777, ModTime: entry.ModTime, stamp: e.stamp}
+	put := &Entry{Kind: entry.Kind, Perm: entry.Perm & 0o7777, Owner: entry.Owner, ModTime: entry.ModTime, stamp: e.stamp}
 	put.Name = strings.Clone(path[strings.LastIndexByte(path, '/')+1:])
 	switch entry.Kind {
 	case File:

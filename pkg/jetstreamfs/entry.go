@@ -30,6 +30,8 @@ type Entry struct {
 	Kind Kind
 	// Perm holds the low twelve bits of a Unix mode.
 	Perm uint32
+	// Owner is kept in images and saved machines. A workspace's files are all root's.
+	Owner Owner
 	// ModTime counts nanoseconds since 1970.
 	ModTime int64
 	// Target is where a symlink points.
@@ -43,6 +45,9 @@ type Entry struct {
 	// children is nil for an empty directory.
 	children *link
 }
+
+// An Owner is a user and a group. The zero Owner is root.
+type Owner struct{ User, Group uint16 }
 
 // placedWhole, in a directory's stamp, says that it was moved or copied to its path rather than made there.
 const placedWhole = 1
@@ -85,10 +90,11 @@ func (e Entry) Usage() Usage {
 	return e.children.usage
 }
 
-// Equal reports whether two entries have the same kind, mode, bytes and target.
+// Equal reports whether two entries have the same kind, mode, owner, bytes and target.
 // It does not compare names, times or children.
 func (e Entry) Equal(other Entry) bool {
-	return e.Kind == other.Kind && e.Perm == other.Perm && e.Target == other.Target && e.Content.ref.Same(other.Content.ref)
+	return e.Kind == other.Kind && e.Perm == other.Perm && e.Owner == other.Owner && e.Target == other.Target &&
+		e.Content.ref.Same(other.Content.ref)
 }
 
 // identical reports whether b is known to be the very same write as a. It can miss equal directories.

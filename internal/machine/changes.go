@@ -24,6 +24,8 @@ type applier struct {
 	paths int
 	bytes int64
 	file  *incomingFile
+	// from, if set, is where a moved directory comes from, in place of the Edit's base.
+	from *jetstreamfs.Tree
 }
 
 // An incomingFile is one whose chunks are still arriving.
@@ -85,7 +87,11 @@ func (a *applier) dispatch(change guestproto.Change) error {
 		}
 	case guestproto.OpNewDir:
 	case guestproto.OpMoveDir:
-		if entry, err = a.base().expect(change.From, jetstreamfs.Dir); err != nil {
+		source := a.base()
+		if a.from != nil {
+			source.tree = *a.from
+		}
+		if entry, err = source.expect(change.From, jetstreamfs.Dir); err != nil {
 			return err
 		}
 		entry.Perm, entry.ModTime = change.Perm, change.ModTime

@@ -7,8 +7,8 @@ import "github.com/berth/berth/internal/guestproto"
 // batchBytes is the size at which a batch goes out, so that the worker starts on it early.
 const batchBytes = 256 << 10
 
-// A batch gathers changes into messages.
-type batch struct {
+// A Batch gathers changes into messages.
+type Batch struct {
 	send    func([]guestproto.Change) error
 	changes []guestproto.Change
 	data    []byte // holds the chunks' bytes
@@ -16,13 +16,17 @@ type batch struct {
 	names   int // the length of the changes' paths and targets
 }
 
-func (b *batch) full() bool {
+// NewBatch returns a Batch that passes its messages to send. They are valid during the call.
+func NewBatch(send func([]guestproto.Change) error) *Batch { return &Batch{send: send} }
+
+func (b *Batch) full() bool {
 	return len(b.data)+b.names >= batchBytes || max(len(b.changes), b.chunks) >= guestproto.MaxBatch
 }
 
-func (b *batch) add(change guestproto.Change) error {
+// Add adds a change.
+func (b *Batch) Add(change guestproto.Change) error {
 	if b.full() {
-		if err := b.flush(); err != nil {
+		if err := b.Flush(); err != nil {
 			return err
 		}
 	}
@@ -31,11 +35,11 @@ func (b *batch) add(change guestproto.Change) error {
 	return nil
 }
 
-// addChunk copies a chunk to the end of the last change, which is a file's.
-func (b *batch) addChunk(chunk guestproto.Chunk) error {
+// AddChunk copies a chunk to the end of the last change, which is a file's.
+func (b *Batch) AddChunk(chunk guestproto.Chunk) error {
 	if b.full() {
 		b.changes[len(b.changes)-1].More = true
-		if err := b.add(guestproto.Change{Op: guestproto.OpAppend}); err != nil {
+		if err := b.Add(guestproto.Change{Op: guestproto.OpAppend}); err != nil {
 			return err
 		}
 	}
@@ -47,8 +51,9 @@ func (b *batch) addChunk(chunk guestproto.Chunk) error {
 	return nil
 }
 
-func (b *batch) flush() error {
+// Flush sends what has gathered.
+func (b *Batch) Flush() error {
 	err := b.send(b.changes)
-	*b = batch{send: b.send, changes: b.changes[:0], data: b.data[:0]}
+	*b = Batch{send: b.send, changes: b.changes[:0], data: b.data[:0]}
 	return err
 }

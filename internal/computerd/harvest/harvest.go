@@ -56,10 +56,10 @@ type Layer struct {
 // Harvest passes the layer's changes to send, in batches that are valid during the call.
 // It returns warnings about what a workspace cannot hold.
 func (l Layer) Harvest(send func([]guestproto.Change) error) ([]string, error) {
-	h := &harvester{Layer: l, batch: batch{send: send}}
+	h := &harvester{Layer: l, batch: NewBatch(send)}
 	err := h.entry(unix.AT_FDCWD, l.Dir, position{inBase: true})
 	if err == nil {
-		err = h.batch.flush()
+		err = h.batch.Flush()
 	}
 	if h.unlisted > 0 {
 		h.warnings = append(h.warnings, fmt.Sprintf("%d more paths have warnings", h.unlisted))
@@ -69,7 +69,7 @@ func (l Layer) Harvest(send func([]guestproto.Change) error) ([]string, error) {
 
 type harvester struct {
 	Layer
-	batch    batch
+	batch    *Batch
 	paths    int
 	bytes    int64
 	warnings []string
@@ -121,12 +121,12 @@ func (h *harvester) entry(dir int, name string, at position) error {
 			return fmt.Errorf("%q: %w", at.path, err)
 		}
 		change.Op, change.Target = guestproto.OpSymlink, string(target[:n])
-		return h.batch.add(change)
+		return h.batch.Add(change)
 	default:
 		if isWhiteout := kind == unix.S_IFCHR && stat.Rdev == 0; !isWhiteout {
 			h.warn(at.path, "was left out: a workspace cannot hold a "+cmp.Or(specialKinds[kind], "device"))
 		}
-		return h.batch.add(guestproto.Change{Op: guestproto.OpRemove, Path: at.path})
+		return h.batch.Add(guestproto.Change{Op: guestproto.OpRemove, Path: at.path})
 	}
 }
 
@@ -159,7 +159,7 @@ func (h *harvester) directory(parent int, name string, at position, change guest
 	default:
 		change.Op = guestproto.OpKeepDir
 	}
-	if err := h.batch.add(change); err != nil || len(names) == 0 {
+	if err := h.batch.Add(change); err != nil || len(names) == 0 {
 		return err
 	}
 	old, err := h.old(at)
@@ -204,7 +204,7 @@ func (h *harvester) file(dir int, name string, at position, change guestproto.Ch
 		}
 	}
 	if err == nil {
-		err = h.batch.add(change)
+		err = h.batch.Add(change)
 	}
 	if err != nil || change.Size == 0 {
 		return err
@@ -220,7 +220,7 @@ func (h *harvester) file(dir int, name string, at position, change guestproto.Ch
 		if !known[chunk.Hash] {
 			chunk.Data = data
 		}
-		return h.batch.addChunk(chunk)
+		return h.batch.AddChunk(chunk)
 	})
 	if err == nil && content.N > 0 {
 		err = fmt.Errorf("%q shrank while it was read", at.path)

@@ -20,10 +20,10 @@ type suite struct {
 	run  func(*bench)
 }
 
-var suites = []suite{
+var suites = slices.Concat([]suite{
 	{"jobs", jobs}, {"import", importTree}, {"write", smallWrite}, {"million", millionFiles}, {"bigfile", bigFile}, {"idle", idleWorkspaces},
 	{"tools", textTools}, {"git", gitStatus}, {"held", heldJobs}, {"traces", agentTraces},
-}
+}, linuxSuites, scriptSuites)
 
 var (
 	program = flag.String("berth", "", "the berth `program` (default: build it)")

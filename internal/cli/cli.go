@@ -91,11 +91,11 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Jobs", []*cobra.Command{a.execCommand(), a.waitCommand(), a.killCommand()}},
+		{"Jobs", a.jobCommands()},
 		{"Files", a.fileCommands()},
 		{"In and out", []*cobra.Command{a.importCommand(), a.exportCommand(), a.applyCommand()}},
 		{"History", a.historyCommands()},
-		{"Administration", []*cobra.Command{a.workspaceCommand(), a.auditCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
+		{"Administration", []*cobra.Command{a.workspaceCommand(), a.imageCommand(), a.auditCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
 		{"The server", []*cobra.Command{a.upCommand(), a.downCommand(), a.statusCommand(), a.doctorCommand(), a.envCommand()}},
 	}
 	cobra.EnableCommandSorting = false

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -26,6 +27,11 @@ type execOptions struct {
 	env       []string
 	stdin     bool
 	importDir string
+	input     string
+}
+
+func (a *app) jobCommands() []*cobra.Command {
+	return []*cobra.Command{a.execCommand(), a.waitCommand(), a.killCommand()}
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -39,7 +45,10 @@ func (a *app) execCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&o.request.Backend, "backend", api.BackendAuto, "auto, isolate, container or vm")
-	flags.StringVar(&o.request.Language, "lang", "sh", "the command's `language`")
+	flags.StringVar(&o.request.Language, "lang", "sh", "the command's `language`: sh, or js for a JavaScript or TypeScript module")
+	flags.StringVar(&o.input, "input", "", "the `JSON` that a module's default export gets")
+	flags.StringVar(&o.request.Image, "image", "", "run Linux programs in this `image` (default: the workspace's)")
+	flags.StringSliceVar(&o.request.Net, "net", nil, "ask for a `host`, such as example.com, '*.example.com' or example.com:8443")
 	flags.DurationVar(&o.timeout, "timeout", 10*time.Minute, "stop the command after this long")
 	flags.StringVar(&o.cwd, "cwd", "", "start in this `directory` of the workspace")
 	flags.StringArrayVarP(&o.env, "env", "e", nil, "set a variable, as `K=V`, or pass on the variable K")
@@ -78,6 +87,11 @@ func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err
 	request.Workspace, request.Command, request.Cwd = a.workspace(), api.Text(script(args)), api.Text(o.cwd)
 	if request.TimeoutMS = o.timeout.Milliseconds(); request.TimeoutMS <= 0 {
 		return request, invalid("the timeout must be at least 1ms")
+	}
+	if o.input != "" {
+		if err := json.Unmarshal([]byte(o.input), &request.Input); err != nil {
+			return request, invalid("--input is not JSON: %v", err)
+		}
 	}
 	request.Env = map[string]api.Text{}
 	for _, variable := range o.env {
@@ -174,6 +188,9 @@ func (a *app) explain(result *api.Result) error {
 	}
 	if result.KeptIn != "" {
 		a.say("the job's changes are kept in a fork: berth merge -w %s %s, with --theirs if they should replace the other change", result.Workspace, result.KeptIn)
+	}
+	if result.Value != nil {
+		return a.show(nil, "%s", result.Value)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -83,8 +84,8 @@ func Start(ctx context.Context, f *fleet.Fleet, engine *policy.Engine) (_ *Coord
 }
 
 func (c *Coordinator) endpoints() map[string]handler {
-	return map[string]handler{
-		api.SubjectExec: typed(c.exec), api.SubjectJobRead: typed(c.readJob), api.SubjectJobKill: typed(c.killJob),
+	all := map[string]handler{
+		api.SubjectExec: typed(c.exec),
 
 		api.SubjectStat: typed(c.stat), api.SubjectRead: typed(c.read), api.SubjectFind: typed(c.find),
 		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch),
@@ -100,6 +101,9 @@ func (c *Coordinator) endpoints() map[string]handler {
 		api.SubjectStatus: typed(c.status), api.SubjectAudit: typed(c.audit),
 		api.SubjectFsck: typed(c.fsck), api.SubjectGC: typed(c.gc), api.SubjectRecover: typed(c.recoverHeads),
 	}
+	maps.Copy(all, c.jobEndpoints())
+	maps.Copy(all, c.imageEndpoints())
+	return all
 }
 
 // Idle returns how long it has been since a request was last being served.

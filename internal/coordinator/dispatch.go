@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,7 +80,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 	if err != nil {
 		return nil, err
 	}
-	job.Exec.Available = roster.backends()
+	job.Exec.Available, job.Exec.Image = roster.backends(), cmp.Or(job.Exec.Image, workspace.Settings.Labels["image"])
 	question := fleet.Question{Input: job.PolicyInput(policy.ActionExec, workspace.Settings.Labels), Follows: job.DecisionID}
 	decision, id, err := c.fleet.Decisions.Decide(ctx, c.policy, question)
 	if err != nil {
@@ -93,6 +94,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 		return &ending, nil
 	}
 	job.Backend, job.Limits, job.CanEscalate, job.PolicyRevision = decision.Backend, decision.Limits, decision.CanEscalate, c.policy.Revision()
+	job.Image, job.Hidden, job.ReadOnly = decision.Image, decision.Hidden, decision.ReadOnly
 	lane := fleet.SharedLane(job.Backend)
 	if job.Backend != api.BackendIsolate && workspace.ID != "" {
 		holder, err := c.fleet.Leases.Holder(ctx, fleet.Machine{Tenant: job.Caller.Tenant, Workspace: workspace.ID, Backend: job.Backend})

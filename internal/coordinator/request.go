@@ -30,7 +30,7 @@ var backends = []string{api.BackendAuto, api.BackendIsolate, api.BackendContaine
 // newJob checks a request and returns the job, not yet decided.
 func newJob(c *call, request api.ExecRequest) (*fleet.Job, error) {
 	j := &fleet.Job{
-		Protocol: fleet.Protocol, Command: []byte(request.Command), Shell: request.Shell, Atomic: request.Atomic, Stdin: request.StdinBase64,
+		Protocol: fleet.Protocol, Command: []byte(request.Command), Shell: request.Shell, Atomic: request.Atomic, Stdin: request.StdinBase64, Input: request.Input,
 		Ticket: fleet.Ticket{ID: fleet.NewJobID(), Caller: c.caller, Workspace: c.key(request.Workspace).Name, Submitted: time.Now()},
 	}
 	if request.Stdin != "" {
@@ -40,17 +40,21 @@ func newJob(c *call, request api.ExecRequest) (*fleet.Job, error) {
 	if err := cmp.Or(jetstreamfs.CheckName("workspace", j.Workspace), checkFields(request), setEnv(j, request.Env), setCwd(j, request.Cwd)); err != nil {
 		return nil, err
 	}
-	report := inspect.Command(string(request.Command), tools.Has)
+	var report inspect.Report
+	if request.Language != "js" {
+		report = inspect.Command(string(request.Command), tools.Has)
+	}
 	j.Exec = policy.Exec{
-		Job: j.ID, Language: "sh", Programs: names(report.Programs), Lacks: names(report.Lacks),
+		Job: j.ID, Language: cmp.Or(request.Language, "sh"), Programs: names(report.Programs), Lacks: names(report.Lacks),
+		Image: request.Image, Hosts: request.Net, Detach: request.Detach,
 		Backend: cmp.Or(request.Backend, api.BackendAuto), TimeoutMS: j.Timeout.Milliseconds(), DryRun: request.DryRun,
 	}
-	size := len(j.Command) + len(j.Stdin)
+	size := len(j.Command) + len(j.Stdin) + len(j.Input)
 	for _, variable := range j.Env {
 		size += len(variable) + 4
 	}
 	if size > maxJobBytes {
-		return nil, refuse(api.CodeTooLarge, "the command, environment and standard input together are over the limit of %d KiB", maxJobBytes>>10)
+		return nil, refuse(api.CodeTooLarge, "the command, environment and input together are over the limit of %d KiB", maxJobBytes>>10)
 	}
 	return j, nil
 }
@@ -74,8 +78,12 @@ func checkFields(r api.ExecRequest) error {
 		return refuse(api.CodeInvalidRequest, "a command cannot hold a NUL byte")
 	case r.Backend != "" && !slices.Contains(backends, r.Backend):
 		return refuse(api.CodeInvalidRequest, "unknown backend %.40q: use %s", r.Backend, strings.Join(backends, ", "))
-	case r.Language != "" && r.Language != "sh":
-		return refuse(api.CodeInvalidRequest, "unknown language %.40q: use sh", r.Language)
+	case r.Language != "" && r.Language != "sh" && r.Language != "js":
+		return refuse(api.CodeInvalidRequest, "unknown language %.40q: use sh or js", r.Language)
+	case r.Input != nil && r.Language != "js":
+		return refuse(api.CodeInvalidRequest, "only a JavaScript job takes an input: give a shell job standard input")
+	case r.Image != "" && jetstreamfs.CheckName("image", r.Image) != nil:
+		return jetstreamfs.CheckName("image", r.Image)
 	case r.TimeoutMS < 0 || r.TimeoutMS > maxTimeout.Milliseconds():
 		return refuse(api.CodeInvalidRequest, "the timeout must be above zero and at most %v", maxTimeout)
 	case r.Stdin != "" && r.StdinBase64 != nil:

@@ -28,9 +28,11 @@ const maxRequests = 10_000
 
 // A call is one request.
 type call struct {
-	ctx     context.Context
-	caller  policy.Caller
-	subject string
+	ctx    context.Context
+	caller policy.Caller
+	// operator says that the caller runs the fleet, and so may do what concerns every tenant.
+	operator bool
+	subject  string
 	// attached comes with the request, and attach goes with the reply.
 	attached, attach []byte
 }
@@ -86,7 +88,7 @@ func refuse(code, format string, args ...any) *api.Error {
 func (c *Coordinator) serve(handle handler) micro.Handler {
 	return micro.HandlerFunc(func(request micro.Request) {
 		inbox, message := request.Reply(), request.Data()
-		this := &call{ctx: c.ctx, caller: operator, subject: request.Subject()}
+		this := &call{ctx: c.ctx, caller: operator, operator: true, subject: request.Subject()}
 		if c.requests.Load() >= maxRequests {
 			c.replyError(inbox, refuse(api.CodeBusy, "the coordinator is at its limit of %d requests: try again shortly", maxRequests))
 		} else if !c.spawn(func() { c.answer(this, inbox, message, handle) }) {

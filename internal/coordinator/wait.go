@@ -24,6 +24,10 @@ const (
 
 var errNoJob = errors.New("no such job")
 
+func (c *Coordinator) jobEndpoints() map[string]handler {
+	return map[string]handler{api.SubjectJobRead: typed(c.readJob), api.SubjectJobKill: typed(c.killJob)}
+}
+
 // A waiter follows one job on behalf of one request. It ends a job whose worker cannot.
 type waiter struct {
 	*Coordinator

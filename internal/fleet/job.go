@@ -48,10 +48,15 @@ type Job struct {
 	Stdin  []byte   `json:"stdin,omitempty"`
 	Shell  string   `json:"shell,omitempty"`
 	Atomic bool     `json:"atomic,omitempty"`
+	Input  []byte   `json:"input,omitempty"`
 
 	PolicyRevision string        `json:"policy_revision"`
 	CanEscalate    bool          `json:"can_escalate,omitempty"`
 	Limits         policy.Limits `json:"limits"`
+	// Image, Hidden and ReadOnly are what policy decided.
+	Image    string   `json:"image,omitempty"`
+	Hidden   []string `json:"hidden,omitempty"`
+	ReadOnly []string `json:"read_only,omitempty"`
 }
 
 // Key names the job's workspace.

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/berth/berth/internal/abandon"
+	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -30,11 +31,18 @@ type Runner interface {
 
 // An Attempt is one run of a job on one backend.
 type Attempt struct {
-	Job string
+	Job    string
+	Tenant string
 	// Workspace identifies the workspace for good: a name that is deleted and used again gets another.
 	Workspace string
-	// Command is run as bash -c would run it.
-	Command string
+	// Image is empty for the worker's default.
+	Image string
+	// Domain differs between jobs from which policy hides different paths. They share no machine, nor what one saved.
+	Domain string
+	// Command is run as bash -c would run it, or, if Language is "js", as a module that gets the JSON in Input.
+	Command  string
+	Language string
+	Input    []byte
 	// Cwd is absolute.
 	Cwd string
 	// Env is the whole environment, as K=V.
@@ -44,6 +52,11 @@ type Attempt struct {
 	// KeepShell asks for Outcome.Shell.
 	KeepShell bool
 	Limits    Limits
+
+	// Net is the job's way out. Without it there is none.
+	Net *Network
+	// BeforeEffect must succeed before the isolate has any effect outside the workspace. The job is then never run again.
+	BeforeEffect func() error
 
 	// Edit starts as the revision that the job sees.
 	Edit *jetstreamfs.Edit
@@ -69,6 +82,9 @@ type Outcome struct {
 	Shell *ShellState
 	// GitConfig is non-nil if the job changed ~/.gitconfig.
 	GitConfig []byte
+	// Value is the JSON that a module returned.
+	Value []byte
+	Usage api.Usage
 	// Settle, if set, is called once with whether the changes were committed.
 	Settle func(committed bool)
 }
@@ -84,7 +100,8 @@ type ShellState struct {
 type Limits struct {
 	MemoryBytes int64 `json:"memory_bytes"`
 	OutputBytes int64 `json:"output_bytes"`
-	// Processes and ScratchBytes apply to Linux backends.
+	// The rest apply to Linux backends.
+	CPUs         int   `json:"cpus"`
 	Processes    int   `json:"processes"`
 	ScratchBytes int64 `json:"scratch_bytes"`
 }

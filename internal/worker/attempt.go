@@ -76,7 +76,7 @@ func (a *attempt) run(mayRerun bool) error {
 	if escalation := a.escalation(err, stopped); escalation != nil {
 		return a.escalate(*escalation)
 	}
-	if errors.Is(stopped, errShutdown) && (a.hasMachines() || a.output.seen()) {
+	if errors.Is(stopped, errShutdown) && !a.repeatable() {
 		return a.abandon("the worker was stopped while it ran the job")
 	} else if errors.Is(stopped, errShutdown) {
 		return errShutdown
@@ -92,6 +92,18 @@ func (a *attempt) run(mayRerun bool) error {
 	return a.finish()
 }
 
+// markEffect records durably that an isolate job is about to act outside its workspace.
+func (a *attempt) markEffect() error {
+	ours, err := a.markStarted()
+	if err == nil && !ours {
+		err = errors.New("the job has ended elsewhere")
+	}
+	return err
+}
+
+// repeatable reports whether the attempt has left nothing that cannot be taken back: no output seen, and no outside effect.
+func (a *attempt) repeatable() bool { return a.state.Started == nil && !a.output.seen() }
+
 // execute runs the command. Stopped is why it was cut short, if it was.
 func (a *attempt) execute() (stopped, err error) {
 	timed, cancel := context.WithTimeoutCause(a.ctx, a.job.Timeout, errTimeout)
@@ -100,6 +112,9 @@ func (a *attempt) execute() (stopped, err error) {
 	defer stop(nil)
 	a.output = newOutput(a.claim, stop)
 	defer a.output.close()
+	var disconnect func(*api.Result)
+	a.Net, disconnect = a.connect(a.base)
+	defer disconnect(&a.ending.Result)
 	a.Stdout, a.Stderr = a.output.stream(false), a.output.stream(true)
 	if !a.hasMachines() {
 		slow := time.AfterFunc(isolatePatience, func() {
@@ -139,7 +154,7 @@ func (a *attempt) escalation(err, stopped error) *api.Escalation {
 	} else {
 		return nil
 	}
-	if a.output.seen() { // Its output cannot be taken back.
+	if !a.repeatable() {
 		return nil
 	}
 	const maxReasonBytes = 1 << 10
@@ -168,6 +183,7 @@ func (a *attempt) describeFault(err error) {
 func (a *attempt) describeOutcome(stopped error) {
 	ending, outcome := &a.ending, &a.outcome
 	ending.NewMachine, ending.Warnings = outcome.NewMachine, append(ending.Warnings, outcome.Warnings...)
+	ending.Value, ending.Usage = outcome.Value, outcome.Usage
 	limit, stoppedAtLimit := errors.AsType[*abandon.LimitError](stopped)
 	if !outcome.Stopped {
 		ending.ExitCode = &outcome.ExitCode

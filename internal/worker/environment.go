@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/errno"
@@ -26,8 +27,12 @@ func (a *attempt) prepare() (err error) {
 	limits := a.job.Limits
 	a.Attempt = job.Attempt{
 		Job: a.job.ID, Workspace: a.base.Info().ID, Command: string(a.job.Command), Cwd: job.Root, Env: job.BaseEnv(),
-		KeepShell: a.job.Shell != "", Edit: a.base.Edit(),
-		Limits: job.Limits{MemoryBytes: limits.MemoryBytes, OutputBytes: limits.OutputBytes, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
+		Tenant: a.job.Caller.Tenant, Image: a.job.Image, Domain: a.domain(), Language: a.job.Exec.Language, Input: a.job.Input,
+		KeepShell: a.job.Shell != "", BeforeEffect: sync.OnceValue(a.markEffect),
+		Limits: job.Limits{MemoryBytes: limits.MemoryBytes, OutputBytes: limits.OutputBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
+	}
+	if a.Edit, err = a.mask(a.base); err != nil {
+		return err
 	}
 	if a.GitConfig, err = a.base.Note(a.running, gitConfigNote); err != nil {
 		return err

@@ -51,7 +51,7 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 		Job: a.job.ID, Caller: a.job.Caller.Name, Backend: a.Backend, Command: a.Command,
 		Regenerated: decision.Regenerates, Notes: notes, Memo: a.output.describe(a.ending).Memo(),
 	}
-	return a.commit(opts, mayRerun && !a.output.seen())
+	return a.commit(opts, mayRerun && a.repeatable())
 }
 
 func (a *attempt) changes() func(func(api.Change, error) bool) {

@@ -1,6 +1,9 @@
 package api
 
-import "unicode/utf8"
+import (
+	"encoding/json"
+	"unicode/utf8"
+)
 
 // The backends, and the request to let policy choose.
 const (
@@ -23,8 +26,13 @@ type ExecRequest struct {
 	Workspace string `json:"workspace,omitempty"`
 	Command   Text   `json:"command"`
 	Backend   string `json:"backend,omitempty"`
-	// Language is "sh", the default.
-	Language string `json:"language,omitempty"`
+	// Language is "sh", the default, or "js", whose module gets Input.
+	Language string          `json:"language,omitempty"`
+	Input    json.RawMessage `json:"input,omitempty"`
+	// Image takes the place of the workspace's label "image".
+	Image string `json:"image,omitempty"`
+	// Net asks for hosts, besides those of the workspace's label "net". Each is HOST or HOST:PORT, and may start with "*.".
+	Net []string `json:"net,omitempty"`
 	// TimeoutMS defaults to ten minutes, and is at most 24 hours.
 	TimeoutMS int64           `json:"timeout_ms,omitempty"`
 	Cwd       Text            `json:"cwd,omitempty"`
@@ -94,7 +102,30 @@ type Result struct {
 	StdoutTruncated bool   `json:"stdout_truncated,omitempty"`
 	StderrTruncated bool   `json:"stderr_truncated,omitempty"`
 
+	// Value is what a JavaScript module returned.
+	Value json.RawMessage `json:"value,omitempty"`
+
 	DurationMS float64 `json:"duration_ms"`
+	// Usage comes from the Linux backends.
+	Usage Usage `json:"usage,omitzero"`
+	// Hosts are those that the job reached.
+	Hosts []HostUse `json:"hosts,omitempty"`
+}
+
+// Usage is what a job took of its machine.
+type Usage struct {
+	CPUMS           float64 `json:"cpu_ms"`
+	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+	// SyncedInBytes is the content that crossed into Linux, and SyncedOutBytes what came back.
+	SyncedInBytes  int64 `json:"synced_in_bytes"`
+	SyncedOutBytes int64 `json:"synced_out_bytes"`
+}
+
+// A HostUse sums up a job's traffic with one HOST:PORT.
+type HostUse struct {
+	Host          string `json:"host"`
+	SentBytes     int64  `json:"sent_bytes"`
+	ReceivedBytes int64  `json:"received_bytes"`
 }
 
 // Output returns the bytes of both streams.

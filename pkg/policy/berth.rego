@@ -15,7 +15,10 @@ require_linux if false
 # escalate_limits sends a job that reached one of the isolate's limits on to Linux, rather than ending it.
 escalate_limits if false
 
-# limits overrides memory_bytes, output_bytes, processes or scratch_bytes.
+# image takes the place of the image that the job or its workspace asks for.
+image := "" if false
+
+# limits overrides memory_bytes, output_bytes, cpus, processes or scratch_bytes.
 limits[""] := 0 if false
 
 # regenerated holds the paths where the last writer wins instead of conflicting. A pattern's
@@ -53,8 +56,12 @@ berth_too_weak(backend) if {
 
 berth_too_weak("isolate") if require_linux
 
+berth_too_weak("isolate") if input.exec.terminal
+
 berth_route := berth_escalated if {
 	input.exec.escalation
+} else := berth_script if {
+	input.exec.language == "js"
 } else := berth_asked if {
 	input.exec.backend != "auto"
 } else := berth_chosen
@@ -64,9 +71,19 @@ berth_escalated := berth_refuse("failed", input.exec.escalation.reason) if {
 	not escalate_limits
 } else := berth_run(berth_linux[0], input.exec.escalation.reason) if {
 	input.exec.backend == "auto"
+	input.exec.language != "js"
 } else := berth_refuse("failed", input.exec.escalation.reason) if {
 	input.exec.escalation.cause == "limit"
 } else := berth_refuse("unsupported", input.exec.escalation.reason)
+
+# JavaScript runs in the isolate or not at all.
+berth_script := berth_refuse("denied", sprintf("%s, and JavaScript jobs run only in the isolate: run node", [berth_demand])) if {
+	berth_too_weak("isolate")
+} else := berth_refuse("unsupported", "JavaScript jobs run only in the isolate: run node") if {
+	not input.exec.backend in {"auto", "isolate"}
+} else := berth_run("isolate", "JavaScript runs in the isolate") if {
+	"isolate" in input.exec.available
+} else := berth_refuse("failed", "no worker offers the isolate backend")
 
 berth_asked := berth_refuse("denied", sprintf("%s, and the job asked for %s", [berth_demand, input.exec.backend])) if {
 	berth_too_weak(input.exec.backend)
@@ -78,6 +95,8 @@ berth_chosen := berth_demanded if {
 	berth_too_weak("isolate")
 } else := berth_run(berth_linux[0], sprintf("%s needs Linux", [input.exec.lacks[0]])) if {
 	count(input.exec.lacks) > 0
+} else := berth_run(berth_linux[0], "a detached job goes to Linux") if {
+	input.exec.detach
 } else := object.union(berth_run("isolate", berth_why_isolate), {"can_escalate": count(berth_linux) > 0}) if {
 	"isolate" in input.exec.available
 } else := berth_run(berth_linux[0], "no worker offers the isolate") if {
@@ -90,7 +109,9 @@ berth_demanded := berth_run(berth_linux[0], berth_demand) if {
 
 berth_demand := "policy requires the vm backend" if require_vm
 
-else := "policy requires Linux"
+else := "policy requires Linux" if require_linux
+
+else := "a terminal needs Linux"
 
 berth_why_isolate := "the isolate has all that the command names" if count(input.exec.lacks) == 0
 
@@ -101,7 +122,12 @@ berth_run(backend, reason) := {
 	"backend": backend,
 	"reason": reason,
 	"limits": object.union(berth_limits(backend), limits),
+	"image": berth_image,
 }
+
+berth_image := image if true
+
+else := object.get(input.exec, "image", "")
 
 berth_refuse(status, reason) := {"allow": false, "status": status, "reason": reason}
 
@@ -110,6 +136,7 @@ berth_limits("isolate") := {"memory_bytes": 268435456, "output_bytes": 67108864}
 berth_limits(backend) := {
 	"memory_bytes": 4294967296,
 	"output_bytes": 67108864,
+	"cpus": 2,
 	"processes": 4096,
 	"scratch_bytes": 21474836480,
 } if {

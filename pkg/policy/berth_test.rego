@@ -7,7 +7,7 @@ every_backend := ["container", "isolate", "vm"]
 job(exec) := {
 	"action": "exec",
 	"workspace": {"name": "w", "labels": {}},
-	"exec": object.union({"backend": "auto", "available": every_backend, "lacks": []}, exec),
+	"exec": object.union({"backend": "auto", "language": "sh", "available": every_backend, "lacks": []}, exec),
 }
 
 decide(request) := decision if {

@@ -60,6 +60,13 @@ type Exec struct {
 	TimeoutMS  int64           `json:"timeout_ms"`
 	DryRun     bool            `json:"dry_run"`
 	Escalation *api.Escalation `json:"escalation,omitempty"`
+	// Image and Hosts are what the job or its workspace asks for.
+	Image string   `json:"image"`
+	Hosts []string `json:"hosts"`
+	// Terminal and Detach send a shell job straight to Linux. Service marks the processes that a job left behind.
+	Terminal bool `json:"terminal"`
+	Detach   bool `json:"detach"`
+	Service  bool `json:"service"`
 }
 
 // A Decision is the value of data.berth.decision.
@@ -72,14 +79,19 @@ type Decision struct {
 	// CanEscalate says that a Linux backend would take the job if the isolate declined it.
 	CanEscalate bool   `json:"can_escalate,omitempty"`
 	Limits      Limits `json:"limits,omitzero"`
+	Image       string `json:"image,omitempty"`
+	// Hidden are the patterns of the paths that the caller does not see, and ReadOnly of those that it cannot change.
+	Hidden   []string `json:"hidden,omitempty"`
+	ReadOnly []string `json:"read_only,omitempty"`
 	// Regenerated comes with a commit. See Regenerates.
 	Regenerated []string `json:"regenerated,omitempty"`
 }
 
-// Limits bound a job. Processes and ScratchBytes apply to Linux backends.
+// Limits bound a job. All but the first two apply only to Linux backends.
 type Limits struct {
 	MemoryBytes  int64 `json:"memory_bytes"`
 	OutputBytes  int64 `json:"output_bytes"`
+	CPUs         int   `json:"cpus,omitempty"`
 	Processes    int   `json:"processes,omitempty"`
 	ScratchBytes int64 `json:"scratch_bytes,omitempty"`
 }

@@ -140,7 +140,7 @@ func decode(value any, action string) (decision Decision, err error) {
 		return Decision{}, err
 	}
 	limits := decision.Limits
-	if decision.Allow && action == ActionExec && (limits.MemoryBytes <= 0 || limits.OutputBytes <= 0 || limits.Processes < 0 || limits.ScratchBytes < 0) {
+	if decision.Allow && action == ActionExec && (limits.MemoryBytes <= 0 || limits.OutputBytes <= 0 || limits.CPUs < 0 || limits.Processes < 0 || limits.ScratchBytes < 0) {
 		return Decision{}, errors.New("limits must be above zero")
 	}
 	return decision, nil

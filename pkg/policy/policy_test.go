@@ -139,7 +139,7 @@ func TestPolicySeesWhatTheLogShows(t *testing.T) {
 	input := Input{
 		Action: ActionExec, Caller: Caller{"t", "n"}, Workspace: Workspace{"w", map[string]string{"k": "v"}}, Operation: "o", Path: "p", Labels: map[string]string{"a": ""},
 		Settings: map[string]int64{"quota_bytes": 1 << 40},
-		Exec:     &Exec{"j", "c", "sh", []string{"p"}, []string{}, "auto", []string{"vm"}, 5, true, &api.Escalation{From: "f", Cause: "c", Reason: "r"}},
+		Exec:     &Exec{"j", "c", "sh", []string{"p"}, []string{}, "auto", []string{"vm"}, 5, true, &api.Escalation{From: "f", Cause: "c", Reason: "r"}, "i", []string{"h"}, true, false, true},
 	}
 	if logged, err := ast.InterfaceToValue(input); err != nil || logged.Compare(input.value()) != 0 {
 		t.Errorf("policy sees %v, and the log has %v (%v)", input.value(), logged, err)

@@ -37,6 +37,8 @@ func (e *Exec) term() *ast.Term {
 		text("job", e.Job), text("command", e.Command), text("language", e.Language), text("backend", e.Backend),
 		list("programs", e.Programs), list("lacks", e.Lacks), list("available", e.Available),
 		field("timeout_ms", ast.IntNumberTerm(int(e.TimeoutMS))), field("dry_run", ast.BooleanTerm(e.DryRun)),
+		text("image", e.Image), list("hosts", e.Hosts), field("terminal", ast.BooleanTerm(e.Terminal)),
+		field("detach", ast.BooleanTerm(e.Detach)), field("service", ast.BooleanTerm(e.Service)),
 	}
 	if from := e.Escalation; from != nil {
 		fields = append(fields, field("escalation", ast.ObjectTerm(text("from", from.From), text("cause", from.Cause), text("reason", from.Reason))))

@@ -1,0 +1,3 @@
+package coordinator
+
+func (c *Coordinator) imageEndpoints() map[string]handler { return nil }

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/computerd/container"
 	"github.com/berth/berth/internal/computerd/lower"
 	"github.com/berth/berth/internal/guestproto"
+	"github.com/berth/berth/internal/mux"
 )
 
 // A daemon is the state that a machine's jobs share.
@@ -25,8 +26,10 @@ type daemon struct {
 	processes    *processTable
 	scratch      *scratchMeter
 	gitConfig    *gitConfigFile
+	trust        trustFiles
 
 	conn    *nats.Conn
+	streams *mux.Session
 	ended   chan error
 	queries chan struct{} // holds a token for each query that awaits its answer
 
@@ -55,6 +58,9 @@ func newDaemon(layout container.Layout, runtimeFiles []int) (*daemon, error) {
 func (d *daemon) serve(channel string) error {
 	var err error
 	if d.conn, err = connect(channel, func() { d.end(nil) }); err != nil {
+		return err
+	}
+	if err := d.serveStreams(); err != nil {
 		return err
 	}
 	orders, err := d.conn.Subscribe(guestproto.SubjectOrders, func(message *nats.Msg) {

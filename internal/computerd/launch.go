@@ -28,7 +28,7 @@ type cwdError struct{ error }
 // helper program would. It then stays, to help the job's renames.
 type shell struct {
 	pid    int
-	exited <-chan unix.WaitStatus
+	exited <-chan death
 	// mounts names the job's mount namespace. None of its processes can leave that.
 	mounts string
 
@@ -36,8 +36,8 @@ type shell struct {
 	state   chan *guestproto.Shell // the thread's last word
 }
 
-// launch starts the shell, with files as its first descriptors.
-func (t *task) launch(launch bash.Launch, files []int) (*shell, error) {
+// launch starts the shell on its ends of the pipes.
+func (t *task) launch(launch bash.Launch, pipes *pipes) (*shell, error) {
 	release, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("make an eventfd: %w", err)
@@ -46,7 +46,7 @@ func (t *task) launch(launch bash.Launch, files []int) (*shell, error) {
 	started := make(chan error)
 	thread.Go(func() {
 		helper := &dirmove.Helper{Over: t.over.Load}
-		listener, err := t.start(s, helper, launch, files)
+		listener, err := t.start(s, helper, launch, pipes)
 		if started <- err; err != nil {
 			return
 		}
@@ -74,8 +74,8 @@ func (s *shell) finish() *guestproto.Shell {
 }
 
 // start runs on the job's thread.
-func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, files []int) (*confine.Listener, error) {
-	d := t.daemon
+func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, pipes *pipes) (*confine.Listener, error) {
+	d, files := t.daemon, pipes.theirs
 	if err := d.mountOverlay(t.View.ID, t.layers, append([]int{s.release}, files...)...); err != nil {
 		return nil, err
 	}
@@ -87,6 +87,7 @@ func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, files
 	if err := t.enterRoot(); err != nil {
 		return nil, err
 	}
+	d.trust.install(t.Roots)
 	var workspace unix.Stat_t
 	s.mounts, err = os.Readlink("/proc/thread-self/ns/mnt")
 	if err := errors.Join(err, unix.Stat(job.Root, &workspace), confine.Capabilities()); err != nil {
@@ -102,8 +103,14 @@ func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, files
 		attr.Files = append(attr.Files, uintptr(fd))
 		defer dirfd.Close(fd)
 	}
-	// Programs such as rg take even an empty pipe for their input.
-	if !t.HasStdin {
+	if t.Terminal != nil { // Opened from within the job's root, it has the name that programs look for.
+		terminal, err := unix.Open(pipes.terminal, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, fmt.Errorf("open %s: %w", pipes.terminal, err)
+		}
+		defer dirfd.Close(terminal)
+		attr.Files[0], attr.Files[1], attr.Files[2], attr.Sys.Setctty = uintptr(terminal), uintptr(terminal), uintptr(terminal), true
+	} else if !t.HasStdin { // Programs such as rg take even an empty pipe for their input.
 		null, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return nil, fmt.Errorf("open %s: %w", os.DevNull, err)

@@ -17,12 +17,25 @@ import (
 // A processTable does the duties of process 1.
 type processTable struct {
 	mu      sync.Mutex
-	waiting map[int]chan<- unix.WaitStatus
+	waiting map[int]chan<- death
 	jobs    int // that may have processes
 }
 
+// A death is how a process ended, and what it and the children that it waited for took.
+type death struct {
+	status unix.WaitStatus
+	usage  unix.Rusage
+}
+
+func (d death) code() int {
+	if d.status.Signaled() {
+		return 128 + int(d.status.Signal())
+	}
+	return d.status.ExitStatus()
+}
+
 func newProcessTable() *processTable {
-	p := &processTable{waiting: map[int]chan<- unix.WaitStatus{}}
+	p := &processTable{waiting: map[int]chan<- death{}}
 	// Taking every signal keeps a job's kill from ending the machine, and has jobs start with
 	// none ignored. Any signal will do as a cue to reap, so a dropped one does no harm.
 	signals := make(chan os.Signal, 1)
@@ -37,14 +50,14 @@ func newProcessTable() *processTable {
 
 func (p *processTable) reap() {
 	for {
-		var status unix.WaitStatus
-		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
+		var dead death
+		pid, _ := unix.Wait4(-1, &dead.status, unix.WNOHANG|unix.WALL, &dead.usage)
 		if pid <= 0 {
 			return
 		}
 		p.mu.Lock()
-		if exited := p.waiting[pid]; exited != nil && !status.Stopped() {
-			exited <- status
+		if exited := p.waiting[pid]; exited != nil && !dead.status.Stopped() {
+			exited <- dead
 			delete(p.waiting, pid)
 		}
 		p.mu.Unlock()
@@ -52,14 +65,14 @@ func (p *processTable) reap() {
 }
 
 // start starts a job's first process. Unless it fails, the job must call leave.
-func (p *processTable) start(path string, args []string, attr *syscall.ProcAttr) (int, <-chan unix.WaitStatus, error) {
+func (p *processTable) start(path string, args []string, attr *syscall.ProcAttr) (int, <-chan death, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	pid, err := syscall.ForkExec(path, args, attr)
 	if err != nil {
 		return 0, nil, err
 	}
-	exited := make(chan unix.WaitStatus, 1)
+	exited := make(chan death, 1)
 	p.waiting[pid] = exited
 	p.jobs++
 	return pid, exited, nil

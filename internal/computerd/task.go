@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,8 @@ const (
 	termTime = 300 * time.Millisecond
 	// watchInterval is how often a job's use is compared with its limits.
 	watchInterval = 50 * time.Millisecond
+	// Signals beyond these are dropped, as the kernel drops one that is already pending.
+	maxPendingSignals = 64
 )
 
 // A task is a job on this machine.
@@ -42,6 +45,8 @@ type task struct {
 
 	credits chan struct{} // holds a token for each report that awaits its acknowledgement
 	stdin   chan []byte   // an empty slice ends it
+	signals chan unix.Signal
+	resized chan guestproto.Terminal // holds the latest size
 	stopped chan struct{}
 	stop    func()
 	over    atomic.Bool
@@ -55,6 +60,8 @@ func newTask(d *daemon, id uint64, start *guestproto.Start) *task {
 		layers:  layers(filepath.Join(d.layout.Scratch, name)),
 		credits: make(chan struct{}, guestproto.Window),
 		stdin:   make(chan []byte, guestproto.Window+1),
+		signals: make(chan unix.Signal, maxPendingSignals),
+		resized: make(chan guestproto.Terminal, 1),
 		stopped: make(chan struct{}),
 	}
 	t.stop = sync.OnceFunc(func() { close(t.stopped) })
@@ -71,6 +78,14 @@ func (t *task) obey(order guestproto.Order) {
 		<-t.credits
 	case order.Stop:
 		t.stop()
+	case order.Signal != 0 && len(t.signals) < cap(t.signals):
+		t.signals <- unix.Signal(order.Signal)
+	case order.Resize != nil:
+		select {
+		case <-t.resized:
+		default:
+		}
+		t.resized <- *order.Resize
 	case order.EndStdin || len(order.Stdin) > 0:
 		t.stdin <- order.Stdin
 	}
@@ -127,22 +142,30 @@ func (t *task) execute() (*guestproto.Exit, error) {
 	}
 	defer t.daemon.gitConfig.release()
 
+	proxy, err := t.openProxy()
+	if err != nil {
+		return nil, err
+	}
+	defer proxy.close()
+	lent := t.lentVariables(proxy)
 	// Without a cgroup, the shell must not fork before it has its resource limits.
-	launch := bash.Job{Command: t.Command, Cwd: t.Cwd, Env: t.Env, KeepShell: t.KeepShell, Wait: t.cgroup == nil}.Launch()
-	pipes, err := newPipes(launch.Prelude != "")
+	launch := bash.Job{Command: t.Command, Cwd: t.Cwd, Env: slices.Concat(t.Env, lent), KeepShell: t.KeepShell, Wait: t.cgroup == nil}.Launch()
+	pipes, err := t.newPipes(launch.Prelude != "")
 	if err != nil {
 		return nil, err
 	}
 	defer pipes.close()
-	shell, err := t.launch(launch, pipes.theirs)
+	shell, err := t.launch(launch, pipes)
 	if err != nil {
 		return nil, err
 	}
 	t.setResourceLimits(shell.pid)
 	pipes.connect(t, launch.Prelude)
 
-	exit := t.supervise(shell, pipes.silent)
-	exit.Shell = shell.finish()
+	exit := t.supervise(shell, pipes)
+	if exit.Shell = shell.finish(); exit.Shell != nil {
+		exit.Shell.Env = slices.DeleteFunc(exit.Shell.Env, func(pair string) bool { return slices.Contains(lent, pair) })
+	}
 	pipes.drain()
 	if now, ok := t.daemon.gitConfig.read(); ok && now != gitConfig {
 		exit.GitConfig, exit.GitConfigChanged = []byte(now), true
@@ -151,18 +174,22 @@ func (t *task) execute() (*guestproto.Exit, error) {
 }
 
 // supervise waits for the shell's end, a stop or a limit, and then ends all the job's processes.
-func (t *task) supervise(shell *shell, silent <-chan struct{}) *guestproto.Exit {
+func (t *task) supervise(shell *shell, pipes *pipes) *guestproto.Exit {
 	exit := &guestproto.Exit{}
 	watch := time.NewTicker(watchInterval)
 	defer watch.Stop()
 	exited := shell.exited
+	var dead death
 	var outputEnded <-chan struct{}
 	var lingered <-chan time.Time
 	for running := true; running; {
 		select {
-		case status := <-exited:
-			exit.Code, exited = exitCode(status), nil
-			outputEnded, lingered = silent, time.After(lingerTime)
+		case dead = <-exited:
+			exited, outputEnded, lingered = nil, pipes.silent, time.After(lingerTime)
+		case signal := <-t.signals:
+			shell.signal(signal)
+		case size := <-t.resized:
+			pipes.resize(size)
 		case <-watch.C:
 			t.limit = t.reachedLimit(shell)
 			running = t.limit == ""
@@ -178,8 +205,9 @@ func (t *task) supervise(shell *shell, silent <-chan struct{}) *guestproto.Exit 
 	t.limit = cmp.Or(t.limit, t.cgroupLimit())
 	t.killAll(shell)
 	if exited != nil {
-		exit.Code = exitCode(<-exited)
+		dead = <-exited
 	}
+	exit.Code, exit.Usage = dead.code(), t.usage(dead)
 	return exit
 }
 
@@ -202,11 +230,13 @@ func (t *task) killAll(shell *shell) {
 	}
 }
 
-func exitCode(status unix.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
+// usage asks the cgroup. Without one it has only what the shell waited for, and the largest process for a peak.
+func (t *task) usage(shell death) guestproto.Usage {
+	cpu, peak := time.Duration(0), int64(0)
+	return guestproto.Usage{
+		CPU:       cmp.Or(cpu, time.Duration(shell.usage.Utime.Nano()+shell.usage.Stime.Nano())),
+		PeakBytes: cmp.Or(peak, shell.usage.Maxrss<<10),
 	}
-	return status.ExitStatus()
 }
 
 func (t *task) harvest() ([]string, error) {

@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes whenever a worker could misread an older computerd.
-const Version = 1
+const Version = 2
 
 // The subjects, and what is published on each.
 const (
@@ -22,6 +22,7 @@ const (
 	SubjectReports = "reports" // Report
 	SubjectQueries = "queries" // Query, answered with an Answer
 	SubjectPulse   = "pulse"   // nothing, every PulseInterval
+	SubjectStreams = "streams" // frames of package mux, both ways; each stream is opened with a Purpose
 )
 
 const (
@@ -59,6 +60,14 @@ const (
 // Hello says that the guest is ready.
 type Hello struct {
 	Version int
+}
+
+// A Purpose says what a byte stream is for. The guest opens one for each connection to a job's
+// proxy. The worker opens one to a port, and the guest's first byte says that it has connected.
+type Purpose struct {
+	_    struct{} `cbor:",toarray"`
+	Job  uint64
+	Port uint16
 }
 
 // Names, paths and commands are bytes, not text, so strings travel as CBOR byte strings.

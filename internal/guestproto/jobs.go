@@ -1,5 +1,7 @@
 package guestproto
 
+import "time"
+
 // An Order tells the guest one thing about a job.
 type Order struct {
 	_     struct{} `cbor:",toarray"`
@@ -12,6 +14,15 @@ type Order struct {
 	Ack bool
 	// Stop ends the job's processes. Its changes are still reported.
 	Stop bool
+	// Signal is for all of the job's processes, and Resize for its terminal.
+	Signal int
+	Resize *Terminal
+}
+
+// A Terminal has a size, and a Name for the variable TERM.
+type Terminal struct {
+	Rows, Columns uint16
+	Name          string
 }
 
 // Start describes a job.
@@ -23,8 +34,13 @@ type Start struct {
 	KeepShell bool
 	// HasStdin asks for a pipe as the job's input, in place of /dev/null.
 	HasStdin bool
-	Limits   Limits
-	View     View
+	// Terminal takes the place of all three streams. Its output is reported as Stdout.
+	Terminal *Terminal
+	// Proxy asks for the proxy variables. Roots holds certificates, as PEM, to trust beside the image's own.
+	Proxy  bool
+	Roots  []byte
+	Limits Limits
+	View   View
 }
 
 // Limits are those that the guest enforces. All are positive.
@@ -66,6 +82,13 @@ type Exit struct {
 	// GitConfig is what the job left in ~/.gitconfig, if GitConfigChanged.
 	GitConfig        []byte
 	GitConfigChanged bool
+	Usage            Usage
+}
+
+// Usage is what a job's processes took.
+type Usage struct {
+	CPU       time.Duration
+	PeakBytes int64
 }
 
 // Shell is a shell's last working directory and exported variables.

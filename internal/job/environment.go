@@ -15,7 +15,7 @@ func BaseEnv() []string {
 }
 
 // SystemGitConfig is /etc/gitconfig on every backend. Inode numbers and change times differ
-// between backends, so git must not trust them. A gc that detached would be killed with its job.
+// between backends, so git must not trust them. A gc that detached would become a service.
 const SystemGitConfig = `[user]
 	name = Berth
 	email = agent@berth.invalid
@@ -24,4 +24,6 @@ const SystemGitConfig = `[user]
 	trustctime = false
 [gc]
 	autoDetach = false
+[init]
+	templateDir = ` + GitTemplateDir + `
 `

@@ -63,6 +63,12 @@ type Attempt struct {
 	// Stdin is nil if the job has none, and then it reads /dev/null. Stdout and Stderr may block, and are safe for concurrent use.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Terminal, on Linux, takes the place of the three streams. All that it shows goes to Stdout.
+	Terminal *api.Terminal
+	// OnStart, if set, is called by a Linux backend once the command is on its way.
+	OnStart func(Process)
+	// Stay, if set, says that Linux could not do the job, which is then not moved there for being slow or writing much.
+	Stay func()
 }
 
 // An Outcome is how an attempt's command ended.

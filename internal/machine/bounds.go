@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/pkg/api"
 )
 
 // defaultLimits stand in for those that an attempt leaves at zero.
@@ -45,10 +47,21 @@ func startOrder(a *job.Attempt, limits job.Limits) (*guestproto.Start, error) {
 	if len(a.Command)+len(a.Cwd)+len(a.GitConfig)+totalLength(a.Env) > maxStartBytes {
 		return nil, abandon.BytesLimit("command and environment", maxStartBytes)
 	}
-	return &guestproto.Start{
+	start := &guestproto.Start{
 		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell, HasStdin: a.Stdin != nil,
 		Limits: guestproto.Limits{MemoryBytes: limits.MemoryBytes, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
-	}, nil
+	}
+	if a.Net != nil {
+		start.Proxy, start.Roots = true, a.Net.Roots
+	}
+	if a.Terminal != nil {
+		start.Terminal = wireTerminal(*a.Terminal)
+	}
+	return start, nil
+}
+
+func wireTerminal(t api.Terminal) *guestproto.Terminal {
+	return &guestproto.Terminal{Rows: cmp.Or(t.Rows, 24), Columns: cmp.Or(t.Columns, 80), Name: cmp.Or(t.Type, "xterm")}
 }
 
 func totalLength(texts []string) (n int) {
@@ -59,7 +72,7 @@ func totalLength(texts []string) (n int) {
 }
 
 func checkExit(exit *guestproto.Exit) error {
-	if exit.Code < 0 || exit.Code > 255 || len(exit.GitConfig) > guestproto.MaxState {
+	if exit.Code < 0 || exit.Code > 255 || exit.Usage.CPU < 0 || exit.Usage.PeakBytes < 0 || len(exit.GitConfig) > guestproto.MaxState {
 		return violation("a malformed exit")
 	}
 	if exit.Shell == nil {

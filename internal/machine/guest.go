@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mux"
 )
 
 const (
@@ -42,6 +43,7 @@ type guest struct {
 	machine Machine
 	server  *server.Server
 	conn    *nats.Conn
+	streams *mux.Session
 	// life ends when the machine dies or is given up, with the reason.
 	life context.Context
 	fail context.CancelCauseFunc
@@ -106,6 +108,7 @@ func (g *guest) connect(ready func()) error {
 		g.helpers.Go(func() { g.answerAll(queries) })
 	}
 	err = errors.Join(err,
+		g.serveStreams(),
 		subscribe(g, guestproto.SubjectReports, g.route),
 		subscribe(g, guestproto.SubjectHello, func(hello *guestproto.Hello) error {
 			if hello.Version != guestproto.Version {
@@ -179,11 +182,16 @@ func (g *guest) order(order guestproto.Order) {
 	}
 }
 
+// find returns a job that is running, or nil.
+func (g *guest) find(job uint64) *run {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.runs[job]
+}
+
 // route hands a report to its job. It never waits, so one slow reader holds up no other job.
 func (g *guest) route(report *guestproto.Report) error {
-	g.mu.Lock()
-	r := g.runs[report.Job]
-	g.mu.Unlock()
+	r := g.find(report.Job)
 	chunks := 0
 	for _, change := range report.Changes {
 		chunks += len(change.Chunks)

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/pkg/api"
 )
 
 const (
@@ -79,6 +80,9 @@ func (g *guest) run(ctx context.Context, attempt *job.Attempt) (job.Outcome, err
 	if start.HasStdin {
 		go r.feedStdin()
 	}
+	if attempt.OnStart != nil {
+		attempt.OnStart(r)
+	}
 
 	err = r.follow()
 	if errors.As(err, new(violation)) {
@@ -115,6 +119,14 @@ func (g *guest) endRun(r *run) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.runs, r.id)
+}
+
+// Signal implements job.Process.
+func (r *run) Signal(number int) { r.guest.order(guestproto.Order{Job: r.id, Signal: number}) }
+
+// Resize implements job.Process.
+func (r *run) Resize(size api.Terminal) {
+	r.guest.order(guestproto.Order{Job: r.id, Resize: wireTerminal(size)})
 }
 
 // spoil stops the job and makes it fail with err, which is not the guest's doing.
@@ -259,6 +271,7 @@ func (r *run) exit(exit *guestproto.Exit) error {
 	// A job that its output stopped has the exit code of the signal that ended it.
 	r.outcome.ExitCode, r.outcome.Stopped = exit.Code, exit.Stopped && r.overflow == nil && r.ctx.Err() != nil
 	r.outcome.Exited = !r.outcome.Stopped
+	r.outcome.Usage.CPUMS, r.outcome.Usage.PeakMemoryBytes = float64(exit.Usage.CPU.Microseconds())/1000, exit.Usage.PeakBytes
 	if exit.Shell != nil && r.attempt.KeepShell {
 		r.outcome.Shell = &job.ShellState{Cwd: exit.Shell.Cwd, Env: exit.Shell.Env}
 	}

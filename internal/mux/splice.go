@@ -6,51 +6,44 @@ import (
 	"sync"
 )
 
-// A HalfCloser is a connection whose directions end separately.
-type HalfCloser interface {
-	io.ReadWriteCloser
-	CloseWrite() error
-}
-
 var spliceBuffers = sync.Pool{New: func() any { return new([maxFrameBytes]byte) }}
 
-// Splice copies both ways until both have ended, and closes the connections. An end of input is
-// passed on as one, and a failure as a reset.
-func Splice(a, b HalfCloser) {
-	var other sync.WaitGroup
-	other.Go(func() { relay(a, b) })
-	relay(b, a)
-	other.Wait()
-	_, _ = a.Close(), b.Close()
+// Splice joins the stream to a TCP connection until both directions have ended, and closes both.
+// An end of input is passed on as one, and a failure as a reset.
+func (s *Stream) Splice(conn *net.TCPConn) {
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		if err := relay(s, conn); err != nil {
+			s.Abort(err)
+		}
+		_ = s.CloseWrite()
+	}()
+	if relay(conn, s) != nil {
+		_ = conn.SetLinger(0)
+	} else {
+		_ = conn.CloseWrite()
+	}
+	select {
+	case <-sent:
+	case <-s.over:
+	}
+	_, _ = conn.Close(), s.Close()
 }
 
-func relay(to, from HalfCloser) {
+// relay returns only a failure to read. Whoever fails a write may still have last words, for the other direction to pass on.
+func relay(to io.Writer, from io.Reader) error {
+	var readErr, writeErr error
 	buf, _ := spliceBuffers.Get().(*[maxFrameBytes]byte)
 	defer spliceBuffers.Put(buf)
-	for {
-		n, err := from.Read(buf[:])
-		if n > 0 {
-			// What the other side sent before it went, such as a refusal, is still passed on by the other relay.
-			if _, err := to.Write(buf[:n]); err != nil {
-				return
-			}
-		}
-		if err == io.EOF { //nolint:errorlint // Read gives it bare.
-			_ = to.CloseWrite()
-			return
-		} else if err != nil {
-			reset(to, err)
-			return
+	for readErr == nil && writeErr == nil {
+		var n int
+		if n, readErr = from.Read(buf[:]); n > 0 {
+			_, writeErr = to.Write(buf[:n])
 		}
 	}
-}
-
-func reset(conn HalfCloser, reason error) {
-	switch conn := conn.(type) {
-	case *Stream:
-		conn.Abort(reason)
-	case *net.TCPConn:
-		_ = conn.SetLinger(0)
+	if readErr == io.EOF { //nolint:errorlint // Read gives it bare.
+		return nil
 	}
-	_ = conn.Close()
+	return readErr
 }

@@ -24,6 +24,9 @@ type Stream struct {
 	ours    bool
 	// writing keeps each Write whole, and CloseWrite behind them.
 	writing sync.Mutex
+	// over is closed, by end, once either side has closed the stream or the session has failed.
+	over chan struct{}
+	end  func()
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -39,8 +42,8 @@ type Stream struct {
 var _ net.Conn = (*Stream)(nil)
 
 func newStream(session *Session, id uint64, ours bool) *Stream {
-	s := &Stream{session: session, id: id, ours: ours, credit: Window, room: Window}
-	s.changed.L = &s.mu
+	s := &Stream{session: session, id: id, ours: ours, credit: Window, room: Window, over: make(chan struct{})}
+	s.changed.L, s.end = &s.mu, sync.OnceFunc(func() { close(s.over) })
 	return s
 }
 
@@ -75,6 +78,7 @@ func (s *Stream) receive(kind byte, body []byte) error {
 			reason = AbortError(body)
 		}
 		s.readErr, s.writeErr = cmp.Or(s.readErr, reason), cmp.Or[error](s.writeErr, syscall.EPIPE)
+		s.end()
 		if s.peerClosed = true; s.closed {
 			s.session.forget(s)
 		}
@@ -88,6 +92,7 @@ func (s *Stream) fail(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.readErr, s.writeErr = cmp.Or(s.readErr, err), cmp.Or(s.writeErr, err)
+	s.end()
 	s.changed.Broadcast()
 }
 
@@ -181,6 +186,7 @@ func (s *Stream) close(reason string) error {
 	s.mu.Lock()
 	closed := s.closed
 	s.closed, s.unread, s.readErr, s.writeErr = true, nil, net.ErrClosed, net.ErrClosed
+	s.end()
 	s.readDeadline.set(s, time.Time{})
 	s.writeDeadline.set(s, time.Time{})
 	if s.peerClosed || !s.ours {

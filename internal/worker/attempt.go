@@ -115,7 +115,7 @@ func (a *attempt) execute() (stopped, err error) {
 	var disconnect func(*api.Result)
 	a.Net, disconnect = a.connect(a.base)
 	defer disconnect(&a.ending.Result)
-	a.Stdout, a.Stderr = a.output.stream(false), a.output.stream(true)
+	a.Stdout, a.Stderr, a.Stay = a.output.stream(false), a.output.stream(true), a.output.stay
 	if !a.hasMachines() {
 		slow := time.AfterFunc(isolatePatience, func() {
 			a.output.outgrow(abandon.Decline(abandon.Slow, "running for more than %v", isolatePatience))

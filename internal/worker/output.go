@@ -36,6 +36,7 @@ type output struct {
 	cut      [2]bool
 	held     bool
 	shown    bool
+	stays    bool
 	// refused says that the command was told to stop, and that what it still writes is thrown away.
 	refused bool
 	closed  bool
@@ -157,12 +158,19 @@ func (o *output) outgrow(why *abandon.Declined) {
 func (o *output) outgrowLocked(why *abandon.Declined) {
 	switch {
 	case o.closed || o.refused:
-	case o.claim.job.CanEscalate:
+	case o.claim.job.CanEscalate && !o.stays:
 		o.refused = true
 		o.stop(why)
 	default:
 		o.held = false
 	}
+}
+
+// stay has outgrowing lead to streaming, even if the job could escalate.
+func (o *output) stay() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stays = true
 }
 
 func (o *output) close() {

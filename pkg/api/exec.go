@@ -53,6 +53,14 @@ type ExecRequest struct {
 	Stream bool `json:"stream,omitempty"`
 }
 
+// A Terminal is 24 by 80 and of the type "xterm", unless it says otherwise.
+type Terminal struct {
+	Rows    uint16 `json:"rows,omitempty"`
+	Columns uint16 `json:"columns,omitempty"`
+	// Type is the value of TERM.
+	Type string `json:"type,omitempty"`
+}
+
 // The statuses of a job.
 const (
 	StatusExited      = "exited"

@@ -29,7 +29,9 @@ func (e *endless) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-var commands = []scenario{
+var commands = slices.Concat(basics, processes)
+
+var basics = []scenario{
 	{"a command runs as bash -c does", func(t *testing.T, w *Workspace) {
 		r := w.Try("echo out; echo err >&2\nnowhere; exit 7")
 		equal(t, "stdout", r.Stdout, "out\n")

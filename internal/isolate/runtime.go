@@ -18,6 +18,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/berth/berth/internal/isolate/image"
+	"github.com/berth/berth/internal/isolate/instance"
 	"github.com/berth/berth/internal/isolate/kernel"
 	"github.com/berth/berth/internal/job"
 )
@@ -25,7 +26,11 @@ import (
 //go:embed guest.wasm.zst
 var embeddedGuest []byte
 
-const defaultMemory = 256 << 20
+const (
+	defaultMemory = 256 << 20
+	// maxAllowance leaves room for a snapshot.
+	maxAllowance = instance.MaxMemory - 64<<20
+)
 
 // ErrClosed is returned by Run after Close.
 var ErrClosed = errors.New("the isolate is closed")
@@ -42,19 +47,13 @@ type Options struct {
 
 // A Runtime is the isolate backend. It is safe for concurrent use.
 type Runtime struct {
-	engine   wazero.Runtime
-	cache    wazero.CompilationCache
-	compiled wazero.CompiledModule
-	snapshot *snapshot
+	engine wazero.Runtime
+	cache  wazero.CompilationCache
+	guests *instance.Pool[*guest]
 
-	ready chan *instance
-	// spent holds instances whose job is over, for the pool to renew off the job's path.
-	spent  chan *instance
-	wanted chan struct{}
 	// lifetime ends at Close.
 	lifetime context.Context
 	stop     context.CancelFunc
-	pool     sync.WaitGroup
 	// inUse is held for reading by each Run.
 	inUse sync.RWMutex
 }
@@ -63,13 +62,12 @@ var _ job.Runner = (*Runtime)(nil)
 
 // New compiles the guest, or loads it from the cache, and takes its snapshot.
 func New(ctx context.Context, opts Options) (*Runtime, error) {
-	size := cmp.Or(opts.Ready, 2*runtime.GOMAXPROCS(0))
-	r := &Runtime{ready: make(chan *instance, size), spent: make(chan *instance, size), wanted: make(chan struct{}, 1)}
+	opts.Ready = cmp.Or(opts.Ready, 2*runtime.GOMAXPROCS(0))
+	r := &Runtime{}
 	r.lifetime, r.stop = context.WithCancel(context.Background())
 	if err := r.load(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the isolate: %w", err), r.Close())
 	}
-	r.pool.Go(r.replenish)
 	return r, nil
 }
 
@@ -80,9 +78,9 @@ func (r *Runtime) load(ctx context.Context, opts Options) (err error) {
 			return err
 		}
 	}
-	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false).WithMemoryLimitPages(maxMemory / pageSize)
+	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false).WithMemoryLimitPages(instance.MaxMemory / instance.PageSize)
 	if opts.CacheDir != "" {
-		if r.cache, err = openCache(opts.CacheDir, module); err != nil {
+		if r.cache, err = instance.OpenCache(opts.CacheDir, "guest", module); err != nil {
 			return err
 		}
 		config = config.WithCompilationCache(r.cache)
@@ -95,13 +93,15 @@ func (r *Runtime) load(ctx context.Context, opts Options) (err error) {
 	if err := instantiateHost(ctx, r.engine); err != nil {
 		return err
 	}
-	if r.compiled, err = r.engine.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), module); err != nil {
+	compiled, err := r.engine.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), module)
+	if err != nil {
 		return err
 	}
-	if r.snapshot, err = r.takeSnapshot(ctx, module); err != nil {
-		return err
-	}
-	return r.findHotPages(ctx)
+	r.guests, err = instance.NewPool(ctx, instance.Config[*guest]{
+		Engine: r.engine, Compiled: compiled, Ready: opts.Ready,
+		New: func(in *instance.Instance) (*guest, wazero.ModuleConfig) { return newGuest(in, &module) },
+	})
+	return err
 }
 
 // Run implements job.Runner. Limits.MemoryBytes caps what the guest grows by, and apart from that,
@@ -112,15 +112,15 @@ func (r *Runtime) Run(ctx context.Context, a *job.Attempt) (job.Outcome, error) 
 	if r.lifetime.Err() != nil {
 		return job.Outcome{}, ErrClosed
 	}
-	in, err := r.take()
+	g, err := r.guests.Take()
 	if err != nil {
 		return job.Outcome{}, fmt.Errorf("starting an isolate: %w", err)
 	}
-	defer r.discard(in)
-	memory := min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxMemory-int64(len(r.snapshot.image)))
+	defer r.guests.Discard(g)
+	memory := min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxAllowance)
 	k := kernel.New(ctx, a, memory)
 	defer context.AfterFunc(r.lifetime, func() { k.Abandon(ErrClosed) })()
-	in.run(k, memory)
+	g.run(k, memory)
 	return k.Finish()
 }
 
@@ -129,17 +129,16 @@ func (r *Runtime) Close() error {
 	r.stop()
 	r.inUse.Lock()
 	defer r.inUse.Unlock()
-	r.pool.Wait()
 	var errs []error
+	if r.guests != nil {
+		errs = append(errs, r.guests.Close())
+	}
 	if r.engine != nil {
 		errs = append(errs, r.engine.Close(context.Background())) // and with it every instance
 	}
 	if r.cache != nil {
 		errs = append(errs, r.cache.Close(context.Background()))
 	}
-	if r.snapshot != nil {
-		errs = append(errs, r.snapshot.close())
-	}
-	r.engine, r.cache, r.snapshot = nil, nil, nil
+	r.engine, r.cache, r.guests = nil, nil, nil
 	return errors.Join(errs...)
 }

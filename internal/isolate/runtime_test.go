@@ -219,8 +219,6 @@ func BenchmarkRun(b *testing.B) {
 	}
 }
 
-func TestRenewalLeavesNoTrace(t *testing.T) { start(t).CheckRenewal(t) }
-
 // The evaluator's own tests run outside WebAssembly. This checks that the rewritten guest agrees.
 func TestGuestAgreesWithNativeCode(t *testing.T) {
 	files, _ := filepath.Glob("../shell/testdata/*.sh")

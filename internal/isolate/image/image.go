@@ -1,6 +1,7 @@
 // Package image builds the guest and rewrites it for the host: every loop counts towards a call of
 // the host, the globals are exported so that a snapshot can restore them, and the initial data moves
-// to a custom section, so that starting an instance does not write over the snapshot.
+// to a custom section, so that starting an instance does not write over the snapshot. Meter does the
+// first of these for modules that others have built.
 package image
 
 import (
@@ -9,15 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 
 	"github.com/klauspost/compress/zstd"
 )
 
 const guestPackage = "github.com/berth/berth/internal/isolate/guest"
-
-// GlobalName is the name under which the guest's nth global is exported.
-func GlobalName(n int) string { return "global" + strconv.Itoa(n) }
 
 // Build compiles and rewrites the guest. It must run within the module. One Go release always gives
 // the same bytes for the same source.

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+
+	"github.com/berth/berth/internal/isolate/instance"
 )
 
 const (
@@ -14,9 +16,15 @@ const (
 // The sections of a module.
 const (
 	sectionCustom    = 0
+	sectionType      = 1
 	sectionImport    = 2
+	sectionFunction  = 3
+	sectionTable     = 4
+	sectionMemory    = 5
 	sectionGlobal    = 6
 	sectionExport    = 7
+	sectionStart     = 8
+	sectionElement   = 9
 	sectionCode      = 10
 	sectionData      = 11
 	sectionDataCount = 12
@@ -24,26 +32,39 @@ const (
 
 // The instructions and types that are written or looked for.
 const (
-	opBlock     = 0x02
-	opLoop      = 0x03
-	opIf        = 0x04
-	opEnd       = 0x0b
-	opBr        = 0x0c
-	opBrIf      = 0x0d
-	opBrTable   = 0x0e
-	opLocalGet  = 0x20
-	opLocalSet  = 0x21
-	opCall      = 0x10
-	opGlobalGet = 0x23
-	opGlobalSet = 0x24
-	opI32Const  = 0x41
-	opI32Eqz    = 0x45
-	opI32Add    = 0x6a
-	opI32And    = 0x71
-	typeI32     = 0x7f
-	typeNone    = 0x40
-	kindGlobal  = 3
+	opUnreachable   = 0x00
+	opBlock         = 0x02
+	opLoop          = 0x03
+	opIf            = 0x04
+	opEnd           = 0x0b
+	opBr            = 0x0c
+	opBrIf          = 0x0d
+	opBrTable       = 0x0e
+	opLocalGet      = 0x20
+	opLocalSet      = 0x21
+	opCall          = 0x10
+	opCallIndirect  = 0x11
+	opDrop          = 0x1a
+	opGlobalGet     = 0x23
+	opGlobalSet     = 0x24
+	opMemoryGrow    = 0x40
+	opI32Const      = 0x41
+	opI32Eqz        = 0x45
+	opI32Less       = 0x48
+	opI32Add        = 0x6a
+	opI32Sub        = 0x6b
+	opI32And        = 0x71
+	opI32ShiftRight = 0x76
+	opMisc          = 0xfc
+	opVector        = 0xfd
+	typeFunction    = 0x60
+	typeI32         = 0x7f
+	typeNone        = 0x40
+	kindFunction    = 0
+	kindGlobal      = 3
 )
+
+var errCutShort = errors.New("the module is cut short")
 
 // A reader reads a module. After an error it yields zeros, and is empty.
 type reader struct {
@@ -59,7 +80,7 @@ func (r *reader) fail(err error) {
 
 func (r *reader) bytes(n uint64) []byte {
 	if n > uint64(len(r.data)) {
-		r.fail(errors.New("the module is cut short"))
+		r.fail(errCutShort)
 		return nil
 	}
 	taken := r.data[:n]
@@ -111,7 +132,7 @@ func Rewrite(module []byte) (out []byte, err error) {
 		case sectionExport:
 			body = append(binary.AppendUvarint(nil, section.number()+globals), section.data...)
 			for n := range globals {
-				body = binary.AppendUvarint(append(appendSized(body, []byte(GlobalName(int(n)))), kindGlobal), n)
+				body = append(body, export(instance.GlobalName(int(n)), kindGlobal, n)...)
 			}
 		case sectionCode:
 			body = instrument(section, counter(globals, tick))

@@ -1,4 +1,4 @@
-package isolate
+package instance
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package isolate
+package instance
 
 import (
 	"fmt"
@@ -12,33 +12,30 @@ import (
 	"github.com/tetratelabs/wazero"
 )
 
-const (
-	cachePrefix = "guest-"
-	// cachedGuests bounds the cache, which takes tens of megabytes for each version of the guest.
-	cachedGuests = 4
-)
+// cachedGuests bounds the cache, which takes tens of megabytes for each version of a guest.
+const cachedGuests = 4
 
-// openCache gives a guest a folder of its own, so that those of old versions can be removed.
+// OpenCache gives the compiled code of a guest a folder of its own, so that those of old versions can be removed.
 // The name need not be unique: wazero checks what it finds there.
-func openCache(root string, module []byte) (wazero.CompilationCache, error) {
-	dir := filepath.Join(root, fmt.Sprintf("%s%08x", cachePrefix, crc32.ChecksumIEEE(module)))
+func OpenCache(root, kind string, module []byte) (wazero.CompilationCache, error) {
+	dir := filepath.Join(root, fmt.Sprintf("%s-%08x", kind, crc32.ChecksumIEEE(module)))
 	cache, err := wazero.NewCompilationCacheWithDir(dir)
 	if err != nil {
 		return nil, err
 	}
 	// A cache that cannot be tidied still works.
 	if os.Chtimes(dir, time.Time{}, time.Now()) == nil {
-		pruneCache(root)
+		pruneCache(root, kind+"-")
 	}
 	return cache, nil
 }
 
 // pruneCache removes all but the guests that were used last.
-func pruneCache(root string) {
+func pruneCache(root, prefix string) {
 	entries, _ := os.ReadDir(root)
 	var guests []os.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.IsDir() && strings.HasPrefix(info.Name(), cachePrefix) {
+		if info, err := entry.Info(); err == nil && info.IsDir() && strings.HasPrefix(info.Name(), prefix) {
 			guests = append(guests, info)
 		}
 	}

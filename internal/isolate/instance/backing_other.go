@@ -1,6 +1,6 @@
 //go:build !linux
 
-package isolate
+package instance
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package isolate
+package instance
 
 import (
 	"os"
@@ -12,7 +12,7 @@ func TestCacheKeepsOnlyRecentGuests(t *testing.T) {
 		t.Fatal(err)
 	}
 	for version := range byte(2 * cachedGuests) {
-		cache, err := openCache(root, []byte{version})
+		cache, err := OpenCache(root, "guest", []byte{version})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -19,6 +19,9 @@ const (
 	maxArguments = 2<<20 - 64<<10
 	// maxInterpreters is how many #! lines Linux follows.
 	maxInterpreters = 4
+	// headBytes is how much of a file Linux reads to see how to run it.
+	headBytes = 256
+	wasmMagic = "\x00asm"
 )
 
 // errNotFound says that a search of PATH has found nothing, and passed none of the machine's directories.
@@ -185,7 +188,13 @@ func (p *process) exec(path string, args, env []string, fallback string) (int, e
 		if info.Kind != sys.Regular || info.Perm&0o111 == 0 {
 			return 0, sys.EACCES
 		}
-		interpreter := p.interpreterOf(path)
+		head := p.headOf(path)
+		if strings.HasPrefix(head, wasmMagic) {
+			wait := p.machine.SpawnModule(path, &sys.Command{Dir: p.dir, Umask: p.umask, Args: args, Env: env}, p.files)
+			p.closeFiles()
+			return wait(), nil
+		}
+		interpreter := interpreterOf(path, head)
 		if interpreter == nil {
 			interpreter = []string{"/bin/" + fallback}
 		} else if _, ok := catalog.SystemName(interpreter[0]); !ok && !p.isFile(interpreter[0]) {
@@ -211,15 +220,20 @@ func checkSize(args, env []string) {
 	}
 }
 
-// interpreterOf reads a file's #! line.
-func (p *process) interpreterOf(path string) []string {
+// headOf returns the start of a file, which says how to run it.
+func (p *process) headOf(path string) string {
 	f := must(p.open(path, sys.Read))
 	defer f.Close()
-	head := make([]byte, 256)
+	head := make([]byte, headBytes)
 	n, _ := f.Read(head)
-	line, _, complete := strings.Cut(string(head[:n]), "\n")
+	return string(head[:n])
+}
+
+// interpreterOf reads a file's #! line.
+func interpreterOf(path, head string) []string {
+	line, _, complete := strings.Cut(head, "\n")
 	line, ok := strings.CutPrefix(line, "#!")
-	if slices.Contains(head[:n], 0) || strings.HasPrefix(line, "\x7fELF") || ok && !complete && n == len(head) {
+	if strings.Contains(head, "\x00") || strings.HasPrefix(line, "\x7fELF") || ok && !complete && len(head) == headBytes {
 		lacks(path)
 	}
 	if line = strings.Trim(line, " \t"); !ok || line == "" {

@@ -2,9 +2,8 @@ package shell
 
 import (
 	"errors"
-	"strconv"
-	"strings"
 
+	"github.com/berth/berth/internal/devpath"
 	"github.com/berth/berth/internal/shell/script"
 	"github.com/berth/berth/internal/shell/sys"
 )
@@ -123,26 +122,8 @@ func writeTo(f *sys.File, text string) error {
 
 func (p *process) writeError(text string) { _ = writeTo(p.files[2], text) }
 
-// descriptorAt returns the descriptor that a path such as /dev/stdin names.
-func descriptorAt(path string) (fd int, ok bool) {
-	switch path {
-	case "/dev/stdin":
-		return 0, true
-	case "/dev/stdout":
-		return 1, true
-	case "/dev/stderr":
-		return 2, true
-	}
-	number, ok := strings.CutPrefix(path, "/dev/fd/")
-	if !ok {
-		return 0, false
-	}
-	fd, err := strconv.Atoi(number)
-	return fd, err == nil && strconv.Itoa(fd) == number
-}
-
 func (p *process) open(path string, flags int) (*sys.File, error) {
-	fd, ok := descriptorAt(path)
+	fd, ok := devpath.Descriptor(path)
 	switch {
 	case !ok:
 		return p.machine.Open(p.dir, path, flags, p.umask)
@@ -153,7 +134,7 @@ func (p *process) open(path string, flags int) (*sys.File, error) {
 }
 
 func (p *process) stat(path string) (sys.Info, error) {
-	fd, ok := descriptorAt(path)
+	fd, ok := devpath.Descriptor(path)
 	switch {
 	case !ok:
 		return p.machine.Stat(p.dir, path, true)

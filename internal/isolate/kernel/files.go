@@ -141,8 +141,11 @@ func (k *Kernel) dir(id int64) *view.FS {
 }
 
 func (k *Kernel) addDir(fs *view.FS) sys.Dir {
-	if err := k.budget.Charge(dirCost + int64(len(fs.Cwd()))); err != nil {
+	cost := dirCost + int64(len(fs.Cwd()))
+	if err := k.budget.Charge(cost); err != nil {
 		k.Abandon(err)
+	} else {
+		k.dirCharges.Add(cost)
 	}
 	own := *fs
 	own.Descriptor = k.refuseDescriptor

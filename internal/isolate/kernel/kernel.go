@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/abandon"
@@ -15,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/shell/sys"
 	"github.com/berth/berth/internal/tools"
+	"github.com/berth/berth/internal/tools/proc"
 	"github.com/berth/berth/internal/view"
 )
 
@@ -26,10 +28,15 @@ type Kernel struct {
 	attempt *job.Attempt
 	budget  *budget.Budget
 	view    *view.View
+	// giveBack is set if the view is borrowed.
+	giveBack func()
+	// RunModule, if set, runs the WebAssembly program at a path as a utility.
+	RunModule func(p *proc.Proc, path string) int
 	// outer is the caller's context. ctx also ends when the attempt is abandoned.
 	outer, ctx context.Context
 	cancel     context.CancelCauseFunc
 	running    sync.WaitGroup
+	dirCharges atomic.Int64
 	// news wakes the guest from OpWait.
 	news chan struct{}
 
@@ -49,12 +56,31 @@ type Kernel struct {
 
 // New returns the kernel of an attempt. Finish must be called.
 func New(ctx context.Context, a *job.Attempt, memory int64) *Kernel {
+	k := newKernel(ctx, a, budget.New(memory))
+	k.mount(view.New(k.ctx, a.Edit, view.Options{Budget: k.budget, Abandon: k.Abandon}))
+	return k
+}
+
+// Within returns the kernel of one command of a longer job. Finish leaves the changes in that job's view.
+func Within(ctx context.Context, a *job.Attempt, files *view.View, memory *budget.Budget) *Kernel {
+	k := newKernel(ctx, a, memory)
+	k.giveBack = files.Redirect(k.Abandon)
+	k.mount(files)
+	return k
+}
+
+func newKernel(ctx context.Context, a *job.Attempt, memory *budget.Budget) *Kernel {
 	k := &Kernel{
-		attempt: a, budget: budget.New(memory), outer: ctx, news: make(chan struct{}, 1), nextID: sys.Unreadable,
+		attempt: a, budget: memory, outer: ctx, news: make(chan struct{}, 1), nextID: sys.Unreadable,
 		processes: map[int64]*process{}, answers: map[int64]chan int{},
 	}
 	k.ctx, k.cancel = context.WithCancelCause(ctx)
-	k.view = view.New(k.ctx, a.Edit, view.Options{Budget: k.budget, Abandon: k.Abandon})
+	return k
+}
+
+func (k *Kernel) mount(files *view.View) {
+	k.view = files
+	a := k.attempt
 	root := k.view.FS(job.Root)
 	root.Descriptor = k.refuseDescriptor
 	k.dirs = map[int64]*view.FS{0: root}
@@ -64,7 +90,6 @@ func New(ctx context.Context, a *job.Attempt, memory int64) *Kernel {
 		sys.Stderr:     describe(&description{sink: a.Stderr}),
 		sys.Unreadable: describe(&description{source: unreadable{k}}),
 	}
-	return k
 }
 
 // Abandon ends the attempt with an error, unless it has already ended.
@@ -84,13 +109,19 @@ func (k *Kernel) Finish() (job.Outcome, error) {
 	for _, d := range k.handles {
 		d.release()
 	}
+	if k.giveBack != nil {
+		k.giveBack()
+		k.budget.Release(k.dirCharges.Load())
+	}
 	cause := context.Cause(k.ctx)
 	stopped := k.outer.Err() != nil && errors.Is(cause, context.Cause(k.outer))
 	if !stopped && !errors.Is(cause, errOver) {
 		return job.Outcome{}, cause
 	}
-	if err := k.view.Flush(context.WithoutCancel(k.outer)); err != nil {
-		return job.Outcome{}, err
+	if k.giveBack == nil {
+		if err := k.view.Flush(context.WithoutCancel(k.outer)); err != nil {
+			return job.Outcome{}, err
+		}
 	}
 	switch {
 	case k.outcome != nil:
@@ -124,7 +155,11 @@ func (k *Kernel) Call(op sys.Op, a, b int64, in, out []byte) int64 {
 		}
 		return 0
 	case sys.OpSpawn:
-		return k.spawn(sys.UnpackCommand(string(in)), a)
+		return k.spawnUtility(sys.UnpackCommand(string(in)), a)
+	case sys.OpSpawnModule:
+		rest := sys.Unpacker(in)
+		module := rest.Text()
+		return k.spawnModule(module, sys.UnpackCommand(string(rest)), a)
 	case sys.OpReap:
 		return k.reap(a)
 	case sys.OpAnswer:

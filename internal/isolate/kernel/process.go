@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/shell/sys"
 	"github.com/berth/berth/internal/tools"
 	"github.com/berth/berth/internal/tools/proc"
@@ -33,10 +34,25 @@ func (p *process) killed() bool {
 	return p.ctx.Err() != nil
 }
 
-func (k *Kernel) spawn(c *sys.Command, deadline int64) int64 {
+func (k *Kernel) spawnUtility(c *sys.Command, deadline int64) int64 {
 	if len(c.Args) == 0 || !tools.Has(path.Base(c.Args[0])) {
 		return -int64(sys.ENOENT)
 	}
+	return k.spawn(tools.Lookup(path.Base(c.Args[0])), c, deadline)
+}
+
+func (k *Kernel) spawnModule(module string, c *sys.Command, deadline int64) int64 {
+	if len(c.Args) == 0 || k.RunModule == nil {
+		k.decline(abandon.Program, module)
+		return -int64(sys.ENOENT)
+	}
+	if k.attempt.Stay != nil {
+		k.attempt.Stay()
+	}
+	return k.spawn(func(p *proc.Proc) int { return k.RunModule(p, module) }, c, deadline)
+}
+
+func (k *Kernel) spawn(utility proc.Func, c *sys.Command, deadline int64) int64 {
 	p := &process{k: k, ctx: k.ctx, dir: c.Dir, files: make(map[int]*description, len(c.Handles))}
 	p.status.Store(-1)
 	cancel := func() {}
@@ -49,6 +65,9 @@ func (k *Kernel) spawn(c *sys.Command, deadline int64) int64 {
 	fs := *k.dir(c.Dir.ID)
 	fs.Umask, fs.Descriptor = uint32(c.Umask), p.stream
 	p.proc = &proc.Proc{Ctx: p.ctx, Args: c.Args, Env: c.Env, FS: &fs, Budget: k.budget, GitConfig: k.attempt.GitConfig, Spawn: p.spawn}
+	if k.attempt.Net != nil {
+		p.proc.Transport = k.attempt.Net.Transport
+	}
 	p.proc.Stdin, _ = p.stream(0).(io.Reader)
 	p.proc.Stdout, _ = p.stream(1).(io.Writer)
 	p.proc.Stderr, _ = p.stream(2).(io.Writer)
@@ -59,13 +78,13 @@ func (k *Kernel) spawn(c *sys.Command, deadline int64) int64 {
 	k.running.Go(func() {
 		defer cancel()
 		sys.GrowStack()
-		p.run()
+		p.run(utility)
 	})
 	return p.id
 }
 
-func (p *process) run() {
-	status, err := proc.Run(tools.Lookup(path.Base(p.proc.Args[0])), p.proc)
+func (p *process) run(utility proc.Func) {
+	status, err := proc.Run(utility, p.proc)
 	if err != nil && !p.killed() {
 		p.k.Abandon(err)
 	}

@@ -16,29 +16,30 @@ type Op int32
 
 // The calls.
 const (
-	OpJob      Op = iota // → reply: command, cwd, whether to report the shell's state, environment…
-	OpFetch              // → the last reply again
-	OpExit               // status; cwd, environment…
-	OpDecline            // cause, reason. It never returns.
-	OpLimit              // name, value. It never returns.
-	OpWait               // nanoseconds, or -1 → how many requests are pending
-	OpOpen               // flags, umask; directory, path → handle
-	OpReopen             // handle, flags → handle, as by opening /dev/fd/N
-	OpPipe               // whether it is unbounded → reading handle<<32 | writing handle
-	OpClose              // handle
-	OpRead               // handle, a delimiter to stop after or -1 → count
-	OpWrite              // handle; in is the data → count
-	OpStat               // whether to follow a link; directory, path → reply: Info
-	OpFstat              // handle → reply: Info
-	OpReadDir            // directory, path → reply: names, each after its Kind
-	OpChdir              // directory, path → reply: directory, its path without symlinks
-	OpRealPath           // directory, path → reply: path
-	OpServes             // in is a name → 1 if the host has that utility
-	OpSpawn              // deadline in Unix nanoseconds or 0; a packed Command → process
-	OpReap               // process → status
-	OpRequest            // → reply: a packed Command that a utility wants run
-	OpRandom             // → 32 random bits. The guest's own generator is frozen in the snapshot.
-	OpAnswer             // request, status or negated Errno
+	OpJob         Op = iota // → reply: command, cwd, whether to report the shell's state, environment…
+	OpFetch                 // → the last reply again
+	OpExit                  // status; cwd, environment…
+	OpDecline               // cause, reason. It never returns.
+	OpLimit                 // name, value. It never returns.
+	OpWait                  // nanoseconds, or -1 → how many requests are pending
+	OpOpen                  // flags, umask; directory, path → handle
+	OpReopen                // handle, flags → handle, as by opening /dev/fd/N
+	OpPipe                  // whether it is unbounded → reading handle<<32 | writing handle
+	OpClose                 // handle
+	OpRead                  // handle, a delimiter to stop after or -1 → count
+	OpWrite                 // handle; in is the data → count
+	OpStat                  // whether to follow a link; directory, path → reply: Info
+	OpFstat                 // handle → reply: Info
+	OpReadDir               // directory, path → reply: names, each after its Kind
+	OpChdir                 // directory, path → reply: directory, its path without symlinks
+	OpRealPath              // directory, path → reply: path
+	OpServes                // in is a name → 1 if the host has that utility
+	OpSpawn                 // deadline in Unix nanoseconds or 0; a packed Command → process
+	OpReap                  // process → status
+	OpRequest               // → reply: a packed Command that a utility wants run
+	OpRandom                // → 32 random bits. The guest's own generator is frozen in the snapshot.
+	OpAnswer                // request, status or negated Errno
+	OpSpawnModule           // as OpSpawn, with the path of a WebAssembly program before the Command
 )
 
 // The handles that a job starts with.

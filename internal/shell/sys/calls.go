@@ -114,6 +114,15 @@ func (m *Machine) Serves(name string) bool { return m.host(OpServes, 0, 0, name,
 
 // Spawn starts a host-side utility, which holds the files itself from then on. wait returns its status.
 func (m *Machine) Spawn(c *Command, files map[int]*File) (wait func() int) {
+	return m.spawn(OpSpawn, nil, c, files)
+}
+
+// SpawnModule is Spawn for the WebAssembly program at a path.
+func (m *Machine) SpawnModule(path string, c *Command, files map[int]*File) (wait func() int) {
+	return m.spawn(OpSpawnModule, Packer(nil).Text(path), c, files)
+}
+
+func (m *Machine) spawn(op Op, prefix Packer, c *Command, files map[int]*File) (wait func() int) {
 	c.Handles = make(map[int]int64, len(files))
 	for fd, f := range files {
 		c.Handles[fd] = f.handle
@@ -122,7 +131,7 @@ func (m *Machine) Spawn(c *Command, files map[int]*File) (wait func() int) {
 	if !m.current.deadline.IsZero() {
 		deadline = m.current.deadline.UnixNano()
 	}
-	process := m.host(OpSpawn, deadline, 0, string(c.Pack()), nil)
+	process := m.host(op, deadline, 0, string(prefix)+string(c.Pack()), nil)
 	m.deadlines[process] = m.current.deadline
 	return func() int {
 		var status int64

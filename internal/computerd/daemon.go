@@ -41,7 +41,7 @@ func newDaemon(layout container.Layout, runtimeFiles []int) (*daemon, error) {
 	d := &daemon{
 		layout: layout, runtimeFiles: runtimeFiles,
 		processes: newProcessTable(),
-		scratch:   newScratchMeter(layout.Shared),
+		scratch:   newScratchMeter(layout),
 		gitConfig: &gitConfigFile{home: layout.Root + "/root"},
 		queries:   make(chan struct{}, guestproto.MaxQueries),
 		ended:     make(chan error, 1),
@@ -101,6 +101,7 @@ func (d *daemon) end(err error) {
 // obey handles one order. It changes views itself, so that those changes keep their order.
 func (d *daemon) obey(order guestproto.Order) error {
 	if order.Start != nil {
+		d.setClock(order.Start.Now)
 		if err := d.revisions.Show(order.Start.View); err != nil {
 			return err
 		}

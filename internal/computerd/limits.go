@@ -20,7 +20,7 @@ func (t *task) createCgroup() error {
 	if err := t.cgroup.Create(); err != nil {
 		return err
 	}
-	return t.cgroup.Limit(t.Limits.MemoryBytes, t.Limits.Processes)
+	return t.cgroup.Limit(t.Limits.MemoryBytes, t.Limits.CPUs, t.Limits.Processes)
 }
 
 // setResourceLimits bounds what a job can do between two looks of reachedLimit. Memory and

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/computerd/container"
 	"github.com/berth/berth/internal/computerd/dirfd"
 )
 
@@ -24,6 +25,8 @@ const (
 // counting files is slow, so it counts only when the whole disk has filled enough to matter.
 type scratchMeter struct {
 	shared string
+	// disk is nil unless the machine has a filesystem to itself.
+	disk *ownDisk
 
 	mu       sync.Mutex
 	diskUsed int64
@@ -32,8 +35,11 @@ type scratchMeter struct {
 	sharedBytes, sharedAt int64
 }
 
-func newScratchMeter(shared string) *scratchMeter {
-	m := &scratchMeter{shared: shared}
+func newScratchMeter(layout container.Layout) *scratchMeter {
+	m := &scratchMeter{shared: layout.Shared}
+	if layout.OwnDisk {
+		m.disk = watchDisk(layout.Scratch)
+	}
 	m.sharedAt = m.sample()
 	return m
 }

@@ -110,6 +110,7 @@ func (t *task) run() {
 	if err == nil {
 		t.report(guestproto.Report{Exit: exit})
 		done.Warnings, err = t.harvest()
+		err = cmp.Or(t.daemon.checkDisk(), err)
 	}
 	switch done.Limit = t.limit; {
 	case errors.Is(err, harvest.ErrTooLarge):
@@ -232,7 +233,7 @@ func (t *task) killAll(shell *shell) {
 
 // usage asks the cgroup. Without one it has only what the shell waited for, and the largest process for a peak.
 func (t *task) usage(shell death) guestproto.Usage {
-	cpu, peak := time.Duration(0), int64(0)
+	cpu, peak := t.cgroup.Usage()
 	return guestproto.Usage{
 		CPU:       cmp.Or(cpu, time.Duration(shell.usage.Utime.Nano()+shell.usage.Stime.Nano())),
 		PeakBytes: cmp.Or(peak, shell.usage.Maxrss<<10),

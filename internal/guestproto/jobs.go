@@ -41,11 +41,14 @@ type Start struct {
 	Roots  []byte
 	Limits Limits
 	View   View
+	// Now is the worker's time, in nanoseconds since 1970. A virtual machine sets its clock by it.
+	Now int64
 }
 
 // Limits are those that the guest enforces. All are positive.
 type Limits struct {
 	MemoryBytes  int64
+	CPUs         int
 	Processes    int
 	ScratchBytes int64
 }

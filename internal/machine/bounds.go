@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"fmt"
+	"time"
 	"path"
 	"strings"
 	"unicode"
@@ -14,7 +15,7 @@ import (
 )
 
 // defaultLimits stand in for those that an attempt leaves at zero.
-var defaultLimits = job.Limits{MemoryBytes: 4 << 30, OutputBytes: 1 << 30, Processes: 4096, ScratchBytes: 16 << 30}
+var defaultLimits = job.Limits{MemoryBytes: 4 << 30, OutputBytes: 1 << 30, CPUs: 2, Processes: 4096, ScratchBytes: 16 << 30}
 
 const (
 	// maxStartBytes leaves room in a message for a view's updates.
@@ -27,6 +28,7 @@ func withDefaults(l job.Limits) job.Limits {
 	return job.Limits{
 		MemoryBytes:  positiveOr(l.MemoryBytes, defaultLimits.MemoryBytes),
 		OutputBytes:  positiveOr(l.OutputBytes, defaultLimits.OutputBytes),
+		CPUs:         positiveOr(l.CPUs, defaultLimits.CPUs),
 		Processes:    positiveOr(l.Processes, defaultLimits.Processes),
 		ScratchBytes: positiveOr(l.ScratchBytes, defaultLimits.ScratchBytes),
 	}
@@ -49,7 +51,8 @@ func startOrder(a *job.Attempt, limits job.Limits) (*guestproto.Start, error) {
 	}
 	start := &guestproto.Start{
 		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell, HasStdin: a.Stdin != nil,
-		Limits: guestproto.Limits{MemoryBytes: limits.MemoryBytes, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
+		Limits: guestproto.Limits{MemoryBytes: limits.MemoryBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
+		Now:    time.Now().UnixNano(),
 	}
 	if a.Net != nil {
 		start.Proxy, start.Roots = true, a.Net.Roots

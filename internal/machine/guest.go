@@ -60,10 +60,10 @@ type guest struct {
 }
 
 // boot starts a machine and waits for its computerd.
-func boot(ctx context.Context, driver Driver) (*guest, error) {
+func boot(ctx context.Context, driver Driver, size Size) (*guest, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, bootTimeout, fmt.Errorf("it was not ready within %v", bootTimeout))
 	defer cancel()
-	machine, err := driver.Start(ctx)
+	machine, err := driver.Start(ctx, size)
 	if err != nil {
 		return nil, err
 	}

@@ -263,7 +263,7 @@ func (p *Pool) broadcast() {
 // keep sees a machine through its life.
 func (p *Pool) keep(s *slot) {
 	log := p.options.Logger
-	guest, err := boot(s.life, p.driver)
+	guest, err := boot(s.life, p.driver, p.driver.Size(defaultLimits))
 	if err != nil && s.life.Err() != nil {
 		err = ErrClosed
 	}

@@ -30,7 +30,9 @@ type standInDriver struct {
 func (*standInDriver) Check(context.Context) error { return nil }
 func (*standInDriver) Close() error                { return nil }
 
-func (d *standInDriver) Start(context.Context) (Machine, error) {
+func (*standInDriver) Size(job.Limits) Size { return Size{} }
+
+func (d *standInDriver) Start(context.Context, Size) (Machine, error) {
 	if err := d.refuse.Load(); err != nil {
 		return nil, *err
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package cgroup limits memory and processes with control groups, version 1 or 2.
+// Package cgroup limits memory, CPU and processes with control groups, version 1 or 2.
 //
 // A driver makes a group for each machine and hands it to computerd, which makes a group
 // inside it for each job.
@@ -24,22 +24,41 @@ import (
 )
 
 // A Group is a directory in each controller's hierarchy. In version 2 they are the same.
+// CPU and CPUAccount are empty where the host lacks those controllers.
 type Group struct {
-	Memory, Pids string
-	Unified      bool
+	Memory, Pids, CPU, CPUAccount string
+	Unified                       bool
 }
 
 // Dirs returns the group's distinct directories.
 func (g *Group) Dirs() []string {
-	if g.Memory == g.Pids {
-		return []string{g.Memory}
+	var dirs []string
+	for _, dir := range []string{g.Memory, g.Pids, g.CPU, g.CPUAccount} {
+		if dir != "" && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
 	}
-	return []string{g.Memory, g.Pids}
+	return dirs
 }
 
 // Child names a group inside g.
 func (g *Group) Child(name string) *Group {
-	return &Group{Memory: filepath.Join(g.Memory, name), Pids: filepath.Join(g.Pids, name), Unified: g.Unified}
+	return g.rename(func(dir string) string { return filepath.Join(dir, name) })
+}
+
+// Under names g as it is seen once its Dirs are mounted inside one directory.
+func (g *Group) Under(parent string) *Group {
+	return g.rename(func(dir string) string { return filepath.Join(parent, strconv.Itoa(slices.Index(g.Dirs(), dir))) })
+}
+
+func (g *Group) rename(to func(dir string) string) *Group {
+	renamed := *g
+	for _, dir := range []*string{&renamed.Memory, &renamed.Pids, &renamed.CPU, &renamed.CPUAccount} {
+		if *dir != "" {
+			*dir = to(*dir)
+		}
+	}
+	return &renamed
 }
 
 // Create makes the group.
@@ -53,7 +72,7 @@ func (g *Group) Create() error {
 }
 
 // Limit sets the group's limits. Swap would only put off the end, so it gets none.
-func (g *Group) Limit(memory int64, processes int) error {
+func (g *Group) Limit(memory int64, cpus, processes int) error {
 	bytes := strconv.FormatInt(memory, 10)
 	memoryFile, swapFile, swap := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes
 	if g.Unified {
@@ -65,7 +84,39 @@ func (g *Group) Limit(memory int64, processes int) error {
 	if err := write(g.Memory, swapFile, swap); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return g.LimitProcesses(processes)
+	return errors.Join(g.limitCPUs(cpus), g.LimitProcesses(processes))
+}
+
+// limitCPUs gives the group as much time as that many processors have.
+func (g *Group) limitCPUs(cpus int) error {
+	const period, mostCPUs = 100_000, 1 << 16 // The period, in microseconds, is the kernel's default.
+	if g.CPU == "" {
+		return nil
+	}
+	file := "cpu.cfs_quota_us"
+	if g.Unified {
+		file = "cpu.max"
+	}
+	err := write(g.CPU, file, strconv.Itoa(min(cpus, mostCPUs)*period))
+	// The controller may not be delegated. Version 1 refuses a quota above a parent's, which then holds.
+	if errors.Is(err, fs.ErrNotExist) || !g.Unified && errors.Is(err, unix.EINVAL) {
+		return nil
+	}
+	return err
+}
+
+// Usage returns the CPU time and the most memory, cached files included, that the group has
+// used. Each is zero where the host cannot tell.
+func (g *Group) Usage() (cpu time.Duration, peakBytes int64) {
+	switch {
+	case g == nil:
+		return 0, 0
+	case g.Unified:
+		return time.Duration(counter(g.Memory, "cpu.stat", "usage_usec")) * time.Microsecond, number(g.Memory, "memory.peak")
+	case g.CPUAccount != "":
+		cpu = time.Duration(number(g.CPUAccount, "cpuacct.usage"))
+	}
+	return cpu, number(g.Memory, "memory.max_usage_in_bytes")
 }
 
 // LimitProcesses sets how many processes and threads the group may have before forks fail.
@@ -77,13 +128,13 @@ func (g *Group) LimitProcesses(n int) error {
 // OutOfMemory reports whether the kernel has killed a process of the group for lack of memory.
 func (g *Group) OutOfMemory() bool {
 	if g.Unified {
-		return happened(g.Memory, "memory.events", "oom_kill")
+		return counter(g.Memory, "memory.events", "oom_kill") > 0
 	}
-	return happened(g.Memory, "memory.oom_control", "oom_kill")
+	return counter(g.Memory, "memory.oom_control", "oom_kill") > 0
 }
 
 // OutOfProcesses reports whether the kernel has refused the group a fork.
-func (g *Group) OutOfProcesses() bool { return happened(g.Pids, "pids.events", "max") }
+func (g *Group) OutOfProcesses() bool { return counter(g.Pids, "pids.events", "max") > 0 }
 
 // Remove removes the group and those inside it, waiting a while for dying processes to leave.
 func (g *Group) Remove() error {
@@ -205,9 +256,19 @@ func words(dir, file string) []string {
 	return strings.Fields(string(data))
 }
 
-// happened reports whether a file of counters has one above zero under key.
-func happened(dir, file, key string) bool {
+// counter returns the number that follows key in a file of counters, or zero.
+func counter(dir, file, key string) int64 {
 	counters := words(dir, file)
 	at := slices.Index(counters, key)
-	return at >= 0 && at+1 < len(counters) && counters[at+1] != "0"
+	if at < 0 || at+1 == len(counters) {
+		return 0
+	}
+	n, _ := strconv.ParseInt(counters[at+1], 10, 64)
+	return n
+}
+
+// number returns the number that is all of a file, or zero.
+func number(dir, file string) int64 {
+	n, _ := strconv.ParseInt(strings.Join(words(dir, file), ""), 10, 64)
+	return n
 }

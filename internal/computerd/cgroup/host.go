@@ -13,10 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	mountPoint  = "/sys/fs/cgroup"
-	controllers = "+memory +pids"
-)
+const mountPoint = "/sys/fs/cgroup"
 
 // Find returns the group in which this process may make groups for machines, or nil.
 func Find() *Group {
@@ -31,6 +28,11 @@ func Find() *Group {
 	case own.Unified:
 		return findUnified(own.Memory)
 	case writable(own.Memory, "tasks") && writable(own.Pids, "tasks"):
+		for _, optional := range []*string{&own.CPU, &own.CPUAccount} {
+			if !writable(*optional, "tasks") {
+				*optional = ""
+			}
+		}
 		return own
 	}
 	return nil
@@ -56,14 +58,24 @@ func ownGroup(membership string) *Group {
 	}
 	switch {
 	case dirs["memory"] != "" && dirs["pids"] != "":
-		return &Group{Memory: dirs["memory"], Pids: dirs["pids"]}
+		return &Group{Memory: dirs["memory"], Pids: dirs["pids"], CPU: dirs["cpu"], CPUAccount: dirs["cpuacct"]}
 	case dirs[""] != "":
-		return unified(dirs[""])
+		return Unified(dirs[""])
 	}
 	return nil
 }
 
-func unified(dir string) *Group { return &Group{Memory: dir, Pids: dir, Unified: true} }
+// Unified names the version 2 group in a directory.
+func Unified(dir string) *Group { return &Group{Memory: dir, Pids: dir, CPU: dir, Unified: true} }
+
+// PassOnControllers lets the groups inside a version 2 group have limits.
+func (g *Group) PassOnControllers() error {
+	if err := write(g.Memory, "cgroup.subtree_control", "+memory +pids"); err != nil {
+		return err
+	}
+	_ = write(g.Memory, "cgroup.subtree_control", "+cpu") // Before version 252, systemd kept this one from users.
+	return nil
+}
 
 // findUnified deals with version 2's rule that a group with processes gives no controllers to
 // its children. A process that is alone in its group, as a service is, steps down into a leaf,
@@ -71,17 +83,17 @@ func unified(dir string) *Group { return &Group{Memory: dir, Pids: dir, Unified:
 func findUnified(own string) *Group {
 	if writable(own, "cgroup.procs") && hasControllers(own, "cgroup.controllers") {
 		if slices.Equal(words(own, "cgroup.procs"), []string{strconv.Itoa(os.Getpid())}) {
-			leaf := unified(own).Child("worker")
+			leaf := Unified(own).Child("worker")
 			_ = leaf.Create() // It may be left from an earlier run.
 			_ = write(leaf.Memory, "cgroup.procs", "0")
 		}
-		if write(own, "cgroup.subtree_control", controllers) == nil {
-			return unified(own)
+		if Unified(own).PassOnControllers() == nil {
+			return Unified(own)
 		}
 	}
 	parent := filepath.Dir(own)
 	if own != mountPoint && writable(parent, "cgroup.procs") && hasControllers(parent, "cgroup.subtree_control") {
-		return unified(parent)
+		return Unified(parent)
 	}
 	return nil
 }
@@ -107,7 +119,7 @@ func (g *Group) Delegate(uid, gid int) (*Group, error) {
 	var errs []error
 	if g.Unified {
 		first, members = g.Child("computerd"), "cgroup.procs"
-		errs = append(errs, write(g.Memory, "cgroup.subtree_control", controllers), first.Create())
+		errs = append(errs, g.PassOnControllers(), first.Create())
 	}
 	for _, dir := range g.Dirs() {
 		errs = append(errs, os.Chown(dir, uid, gid), os.Chown(filepath.Join(dir, members), uid, gid))

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +29,11 @@ type Spec struct {
 	HostDirs []string
 	// Cgroup is the machine's, or nil.
 	Cgroup *cgroup.Group
+	// VM says that the host is a virtual machine of ours, which has no software to show.
+	// computerd is then its root, in no user namespace.
+	VM bool
+	// OwnDisk says that the scratch directory's filesystem holds nothing else.
+	OwnDisk bool
 }
 
 // A Layout says where computerd finds the parts of its machine.
@@ -43,6 +47,8 @@ type Layout struct {
 	Scratch, Shared string
 	// Cgroup is where the jobs' groups go, or nil.
 	Cgroup *cgroup.Group
+	// VM and OwnDisk are as in the Spec.
+	VM, OwnDisk bool
 }
 
 // The paths of the container's own root, which jobs do not see.
@@ -79,17 +85,17 @@ func Enter(spec Spec) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
-	layout := Layout{Root: rootDir, Lower: lowerDir, Fuse: fuse, Scratch: scratchDir + "/jobs", Shared: sharedDir}
+	layout := Layout{Root: rootDir, Lower: lowerDir, Fuse: fuse, Scratch: scratchDir + "/jobs", Shared: sharedDir, VM: spec.VM, OwnDisk: spec.OwnDisk}
 
 	var b builder
 	b.borrowScratch()
 	if spec.Cgroup != nil {
-		layout.Cgroup = &cgroup.Group{Memory: "/cgroup/0", Pids: "/cgroup/" + strconv.Itoa(len(spec.Cgroup.Dirs())-1), Unified: spec.Cgroup.Unified}
+		layout.Cgroup = spec.Cgroup.Under("/cgroup")
 		for i, dir := range spec.Cgroup.Dirs() {
 			b.borrow(dir, layout.Cgroup.Dirs()[i], 0)
 		}
 	}
-	b.planRoot(spec.HostDirs)
+	b.planRoot(spec)
 	b.mkdir(layout.Lower)
 	b.mkdir(layout.Scratch)
 	b.bind(rootDir+"/proc", "/proc")

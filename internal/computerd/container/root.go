@@ -44,10 +44,15 @@ var deviceLinks = map[string]string{
 
 // planRoot plans the tree that jobs see. It is read-only but for sharedDirs, so that no job
 // can break the machine for the next, or put a link where computerd mounts something.
-func (b *builder) planRoot(hostDirs []string) {
+func (b *builder) planRoot(spec Spec) {
 	b.mount("tmpfs", rootDir, unix.MS_NODEV, "mode=0755")
 	b.mkdir(rootDir + job.Root)
-	b.planHostSoftware()
+	if !spec.VM {
+		b.planHostSoftware()
+	}
+	for name, content := range job.GitTemplate {
+		b.file(filepath.Join(rootDir, job.GitTemplateDir, name), content)
+	}
 	for name, content := range ownEtc {
 		b.file(filepath.Join(rootDir, "etc", name), content)
 	}
@@ -58,7 +63,7 @@ func (b *builder) planRoot(hostDirs []string) {
 		b.plan(sharedDir+dir, func() error { return errors.Join(unix.Mkdir(sharedDir+dir, mode), unix.Chmod(sharedDir+dir, mode)) })
 		b.bind(sharedDir+dir, rootDir+dir)
 	}
-	for _, dir := range hostDirs {
+	for _, dir := range spec.HostDirs {
 		b.borrow(dir, rootDir+dir, readOnly)
 	}
 	b.seal(rootDir)
@@ -106,6 +111,12 @@ func (b *builder) planProc() {
 		_ = os.WriteFile(proc+"/sys/kernel/shm_rmid_forced", []byte("1"), 0)
 		return nil
 	})
-	b.bind(proc+"/sys", proc+"/sys")
-	b.seal(proc + "/sys")
+	// In a virtual machine, a job is the root that may write to these.
+	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "mtrr"} {
+		if _, err := os.Stat("/proc/" + name); err == nil {
+			path := proc + "/" + name
+			b.plan(path, func() error { return unix.Mount(path, path, "", unix.MS_BIND, "") })
+			b.seal(path)
+		}
+	}
 }

@@ -77,8 +77,8 @@ type watchedMachine struct {
 	driver *watchedDriver
 }
 
-func (d *watchedDriver) Start(ctx context.Context) (machine.Machine, error) {
-	m, err := d.Driver.Start(ctx)
+func (d *watchedDriver) Start(ctx context.Context, size machine.Size) (machine.Machine, error) {
+	m, err := d.Driver.Start(ctx, size)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (d *driver) Check(ctx context.Context) error {
 	return errors.Join(err, p.Destroy())
 }
 
-func (d *driver) Start(context.Context) (machine.Machine, error) {
+func (d *driver) Start(context.Context, machine.Size) (machine.Machine, error) {
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("make the machine's channel: %w", err)

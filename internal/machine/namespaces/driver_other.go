@@ -13,6 +13,8 @@ var errNeedsLinux = errors.New("containers need Linux: run a vm-worker on a Linu
 
 type driver struct{ options Options }
 
-func (*driver) Check(context.Context) error                    { return errNeedsLinux }
-func (*driver) Start(context.Context) (machine.Machine, error) { return nil, errNeedsLinux }
-func (*driver) Close() error                                   { return nil }
+func (*driver) Check(context.Context) error { return errNeedsLinux }
+func (*driver) Start(context.Context, machine.Size) (machine.Machine, error) {
+	return nil, errNeedsLinux
+}
+func (*driver) Close() error { return nil }

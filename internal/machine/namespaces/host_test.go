@@ -44,7 +44,7 @@ func TestJobSeesLittleOfTheHost(t *testing.T) {
 
 	w.Expect("ls "+private+"; cat "+tools+"/tool", "tools\nshown\n")
 	w.Expect("ls / | grep -Evx 'lib.*|s?bin' | xargs", "dev etc proc root tmp usr var workspace\n")
-	w.Expect("ls /etc | grep -Evx 'alternatives|ld.so.cache|ssl|pki|ca-certificates' | xargs", "gitconfig group hostname hosts mtab nsswitch.conf passwd\n")
+	w.Expect("ls /etc | grep -Evx 'alternatives|ld.so.cache|ssl|pki|ca-certificates' | xargs", "git-template gitconfig group hostname hosts mtab nsswitch.conf passwd\n")
 	w.Expect("ls /dev | xargs", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n")
 	w.Expect("cat /proc/[0-9]*/environ 2>/dev/null | grep -c SECRET; cat /proc/sys/kernel/hostname", "0\nberth\n")
 	w.Expect(`awk '$6 ~ /^rw/ { print $5 }' /proc/self/mountinfo | sort | xargs`, "/dev/pts /dev/shm /proc /root /tmp /var/tmp /workspace\n")

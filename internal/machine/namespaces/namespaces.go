@@ -2,7 +2,10 @@
 // namespaces on the worker's own kernel, which see the host's /usr.
 package namespaces
 
-import "github.com/berth/berth/internal/machine"
+import (
+	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/machine"
+)
 
 // Options configure the driver.
 type Options struct {
@@ -23,4 +26,9 @@ func New(options Options) machine.Driver {
 		options.Computerd = []string{"/proc/self/exe", "computerd"}
 	}
 	return &driver{options: options}
+}
+
+// Size leaves out memory and processors, which each job's own cgroup limits.
+func (*driver) Size(limits job.Limits) machine.Size {
+	return machine.Size{ScratchBytes: limits.ScratchBytes}
 }

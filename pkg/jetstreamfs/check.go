@@ -142,6 +142,11 @@ func (c *checker) damaged(path string, err error) error {
 		problem.Where, problem.Path = "snapshot "+record, "./"+file
 	case (top == basesDir || top == marksDir) && record != "":
 		problem.Where, problem.Path = "the base of a merge or an apply", "./"+file
+	case top == machinesDir && record != "":
+		problem.Where, problem.Path = "a saved machine", "/"+file
+	case top == snapshotMachinesDir && record != "":
+		_, file, _ = strings.Cut(file, "/")
+		problem.Where, problem.Path = "a saved machine of snapshot "+record, "/"+file
 	default:
 		problem.Where = strings.TrimSpace("the workspace's records " + path)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 )
@@ -32,14 +33,33 @@ func relativeOf(entry *Entry) string {
 }
 
 // Fork makes a new workspace from one of this one's revisions, in constant time, and opens it.
-// It shares the content, and starts with the history, snapshots, notes and settings.
+// It shares the content, and starts with the history, snapshots, notes, settings and saved machines.
 // An Edit of that revision can be committed to the fork. Errors: ErrWorkspaceExists, ErrNoRevision.
 func (w *Workspace) Fork(ctx context.Context, name string, number uint64) (*Workspace, error) {
+	return w.ForkWith(ctx, name, number, ForkOptions{})
+}
+
+// ForkOptions say how a fork differs from its source.
+type ForkOptions struct {
+	// Snapshot, if set, names the snapshot whose saved machines the fork gets.
+	Snapshot string
+	// Labels are set over those that it inherits, from the start.
+	Labels map[string]string
+}
+
+// ForkWith is Fork with options.
+func (w *Workspace) ForkWith(ctx context.Context, name string, number uint64, opts ForkOptions) (*Workspace, error) {
 	key, err := Key{w.key.tenant, name}.head()
 	if err != nil {
 		return nil, err
 	}
-	h, err := w.forkedHead(ctx, name, number)
+	h, err := w.forkedHead(ctx, name, number, opts.Snapshot)
+	if err == nil && len(opts.Labels) > 0 {
+		h.Settings.Labels = map[string]string{}
+		maps.Copy(h.Settings.Labels, w.state.Settings.Labels)
+		maps.Copy(h.Settings.Labels, opts.Labels)
+		err = h.Settings.Check()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +91,7 @@ func (w *Workspace) Fork(ctx context.Context, name string, number uint64) (*Work
 	return fork, err
 }
 
-func (w *Workspace) forkedHead(ctx context.Context, name string, number uint64) (head, error) {
+func (w *Workspace) forkedHead(ctx context.Context, name string, number uint64, snapshot string) (head, error) {
 	top, h, now := w.state.tree(w.src), w.state.head, time.Now().UTC()
 	from, err := top.revisionPath(ctx, h.header, number)
 	if err != nil {
@@ -82,6 +102,11 @@ func (w *Workspace) forkedHead(ctx context.Context, name string, number uint64) 
 		return head{}, err
 	}
 	var u update
+	if snapshot != "" {
+		if err := u.copyIfPresent(ctx, top, snapshotMachinesPath(snapshot), machinesDir); err != nil {
+			return head{}, err
+		}
+	}
 	if number != h.Revision {
 		u.keep(from, filesDir, nil)
 		u.keep(from, logPath(number), revision)
@@ -94,6 +119,8 @@ func (w *Workspace) forkedHead(ctx context.Context, name string, number uint64) 
 				err := entry.decode(&made)
 				if made.TakenAt > number && strings.HasSuffix(entry.Name, forkSuffix) { // The revision is that relative's too.
 					u.keep(filesDir, dir+"/"+entry.Name, base{Revision: number, Time: revision.Time, TakenAt: number})
+				} else if made.Number > number && dir == snapshotsDir {
+					return u.dropSnapshot(ctx, top, entry.Name)
 				} else if max(made.Number, made.TakenAt) > number {
 					u.remove(dir + "/" + entry.Name)
 				}

@@ -26,6 +26,9 @@ const (
 	basesDir     = "bases"     // what the workspace has taken in of its relatives
 	receiptsDir  = "receipts"  // how each job ended
 	notesDir     = "notes"     // small files kept beside the workspace
+	// These two are made when they are first needed.
+	machinesDir         = "machines"          // what Linux machines had outside the workspace
+	snapshotMachinesDir = "snapshot-machines" // machinesDir as it was for each snapshot
 )
 
 type lifeStage string

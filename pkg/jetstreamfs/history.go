@@ -129,7 +129,7 @@ func (w *Workspace) AtSnapshot(ctx context.Context, name string) (Revision, Tree
 	return w.recorded(ctx, snapshotPath(name), name)
 }
 
-// SetSnapshot names a revision. A name that already stands for another gives ErrSnapshotExists.
+// SetSnapshot names a revision, and keeps the machines as they are saved now. A name that already stands for another gives ErrSnapshotExists.
 func (w *Workspace) SetSnapshot(ctx context.Context, name string, number uint64) error {
 	if err := CheckName("snapshot", name); err != nil {
 		return err
@@ -162,6 +162,9 @@ func (w *Workspace) SetSnapshot(ctx context.Context, name string, number uint64)
 		}
 		var u update
 		u.keep(from, path, revision)
+		if err == nil {
+			err = u.keepMachines(ctx, top, name)
+		}
 		return current.with(&u), err
 	})
 	return err
@@ -179,8 +182,8 @@ func (w *Workspace) DeleteSnapshot(ctx context.Context, name string) error {
 	}
 	_, err := w.amend(ctx, func(current *state) (head, error) {
 		var u update
-		u.remove(snapshotPath(name))
-		return current.with(&u), nil
+		err := u.dropSnapshot(ctx, current.tree(w.src), name)
+		return current.with(&u), err
 	})
 	return err
 }

@@ -27,7 +27,9 @@ type Settings struct {
 
 const (
 	maxLabels          = 64
-	maxLabelValueBytes = 256
+	maxLabelValueBytes = 4 << 10
+	// All of them together must leave room in a head.
+	maxLabelBytes = 32 << 10
 )
 
 var validLabelKey = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
@@ -40,7 +42,11 @@ func (s Settings) Check() error {
 	if len(s.Labels) > maxLabels {
 		return fmt.Errorf("%w labels: a workspace has at most %d", ErrInvalid, maxLabels)
 	}
+	total := 0
 	for key, value := range s.Labels {
+		if total += len(key) + len(value); total > maxLabelBytes {
+			return fmt.Errorf("%w labels: together they have at most %d bytes", ErrInvalid, maxLabelBytes)
+		}
 		if !validLabelKey.MatchString(key) {
 			return fmt.Errorf("%w label key %.140q: use up to 128 letters, digits, dots, dashes, slashes and underscores", ErrInvalid, key)
 		}

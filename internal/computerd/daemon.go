@@ -25,6 +25,7 @@ type daemon struct {
 	overlays     overlayMode
 	processes    *processTable
 	scratch      *scratchMeter
+	system       *system
 	gitConfig    *gitConfigFile
 	trust        trustFiles
 
@@ -42,7 +43,6 @@ func newDaemon(layout container.Layout, runtimeFiles []int) (*daemon, error) {
 		layout: layout, runtimeFiles: runtimeFiles,
 		processes: newProcessTable(),
 		scratch:   newScratchMeter(layout),
-		gitConfig: &gitConfigFile{home: layout.Root + "/root"},
 		queries:   make(chan struct{}, guestproto.MaxQueries),
 		ended:     make(chan error, 1),
 		jobs:      map[uint64]*task{},
@@ -51,7 +51,12 @@ func newDaemon(layout container.Layout, runtimeFiles []int) (*daemon, error) {
 	if d.revisions, err = lower.Mount(layout.Lower, layout.Fuse, d.ask); err != nil {
 		return nil, err
 	}
-	return d, d.probeOverlays()
+	if err := d.probeOverlays(); err != nil {
+		return nil, err
+	}
+	d.system, err = newSystem(d)
+	d.gitConfig = &gitConfigFile{system: d.system}
+	return d, err
 }
 
 // serve takes orders until the channel closes.
@@ -75,6 +80,9 @@ func (d *daemon) serve(channel string) error {
 	})
 	if err == nil {
 		err = orders.SetPendingLimits(-1, -1) // The worker keeps to its windows, and no order may be dropped.
+	}
+	if err == nil {
+		_, err = d.conn.Subscribe(guestproto.SubjectSystem, d.system.obey)
 	}
 	if err == nil {
 		err = d.conn.Publish(guestproto.SubjectHello, guestproto.Encode(guestproto.Hello{Version: guestproto.Version}))

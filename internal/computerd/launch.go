@@ -129,7 +129,7 @@ func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, pipes
 // enterRoot moves the thread into the job's root and working directory. The child could not
 // change directory itself: until it has run exec, this process may be unable to answer FUSE.
 func (t *task) enterRoot() error {
-	root := t.daemon.layout.Root
+	root := t.daemon.system.root
 	if t.KeepShell {
 		if err := unix.Mount("tmpfs", root+bash.StateDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size=1m,nr_inodes=16,mode=0700"); err != nil {
 			return fmt.Errorf("mount %s: %w", bash.StateDir, err)

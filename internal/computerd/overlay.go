@@ -30,6 +30,11 @@ var (
 	unprivilegedOverlays = overlayMode{"userxattr", harvest.UserPrefix, false}
 )
 
+// mountOptions has volatile, with which fsync is free: it is a commit or a save that makes writes durable.
+func (m overlayMode) mountOptions(lowers string, l layers) string {
+	return fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,xino=on,index=off,%s", lowers, l.upper(), l.work(), m.options)
+}
+
 // A layers is the directory of one overlay's upper layer and work directory.
 type layers string
 
@@ -53,6 +58,10 @@ func (l layers) create(root guestproto.Entry) error {
 // mountOverlay gives the calling thread its own descriptors and mounts, with an overlay of a
 // view as the workspace. The kernel unmounts it when the thread and its children have ended.
 func (d *daemon) mountOverlay(view uint64, l layers, keep ...int) error {
+	return d.mountOverlayIn(d.system.root, view, l, keep...)
+}
+
+func (d *daemon) mountOverlayIn(root string, view uint64, l layers, keep ...int) error {
 	if err := thread.KeepOnly(append(keep, d.runtimeFiles...)); err != nil {
 		return err
 	}
@@ -60,9 +69,7 @@ func (d *daemon) mountOverlay(view uint64, l layers, keep ...int) error {
 		return fmt.Errorf("make a mount namespace: %w", err)
 	}
 	return d.revisions.WithDir(view, func(dir string) error {
-		// With volatile, fsync is free: it is the commit that makes a job's writes durable.
-		options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,xino=on,index=off,%s", dir, l.upper(), l.work(), d.overlays.options)
-		if err := unix.Mount("overlay", d.layout.Root+job.Root, "overlay", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, options); err != nil {
+		if err := unix.Mount("overlay", root+job.Root, "overlay", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, d.overlays.mountOptions(dir, l)); err != nil {
 			return fmt.Errorf("mount an overlay: %w", err)
 		}
 		return nil
@@ -89,7 +96,7 @@ func (d *daemon) probeOverlays() error {
 		}
 	}
 	mounted := make(chan error)
-	thread.Go(func() { mounted <- d.mountOverlay(emptyView, probe) })
+	thread.Go(func() { mounted <- d.mountOverlayIn(d.layout.Root, emptyView, probe) })
 	if err := <-mounted; err != nil {
 		return fmt.Errorf("%w: run modprobe overlay, and keep the state directory on ext4, XFS or btrfs", err)
 	}

@@ -68,7 +68,7 @@ func (p *processTable) reap() {
 func (p *processTable) start(path string, args []string, attr *syscall.ProcAttr) (int, <-chan death, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	pid, err := syscall.ForkExec(path, args, attr)
+	pid, err := forkExec(path, args, attr)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -19,6 +19,7 @@ type Entry struct {
 	Name    string
 	Kind    Kind
 	Perm    uint32
+	Owner   Owner
 	ModTime int64 // in nanoseconds since 1970
 	Size    int64
 	Target  string
@@ -60,19 +61,22 @@ const (
 	AskBytes
 	// AskHashes asks for the hashes of the chunks of the file Path, but for the first Skip.
 	AskHashes
+	// AskKeep hands over Changes of the save that the worker has ordered. It names no view.
+	AskKeep
 )
 
-// A Query asks about a view that a running job uses.
+// A Query asks about a view that a running job uses, or about a layer of the root.
 type Query struct {
-	_      struct{} `cbor:",toarray"`
-	View   uint64
-	Ask    Question
-	Path   string
-	After  string
-	Ahead  []string
-	Budget int
-	Skip   int
-	Spans  []Span
+	_       struct{} `cbor:",toarray"`
+	View    uint64
+	Ask     Question
+	Path    string
+	After   string
+	Ahead   []string
+	Budget  int
+	Skip    int
+	Spans   []Span
+	Changes []Change
 }
 
 // A Span is a range within a file.

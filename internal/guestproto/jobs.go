@@ -141,6 +141,7 @@ type Change struct {
 	Path    string
 	From    string
 	Perm    uint32
+	Owner   Owner // only in a save
 	ModTime int64
 	Size    int64
 	Target  string

@@ -52,6 +52,7 @@ type Attempt struct {
 	// KeepShell asks for Outcome.Shell.
 	KeepShell bool
 	Limits    Limits
+	System    System
 
 	// Net is the job's way out. Without it there is none.
 	Net *Network

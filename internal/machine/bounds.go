@@ -3,9 +3,9 @@ package machine
 import (
 	"cmp"
 	"fmt"
-	"time"
 	"path"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/berth/berth/internal/abandon"

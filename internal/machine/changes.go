@@ -26,6 +26,10 @@ type applier struct {
 	file  *incomingFile
 	// from, if set, is where a moved directory comes from, in place of the Edit's base.
 	from *jetstreamfs.Tree
+	// owners says that owners are kept, which they are not in a workspace.
+	owners bool
+	// earlier, if set, is where a file's stored chunks are looked for, in place of the base.
+	earlier *jetstreamfs.Tree
 }
 
 // An incomingFile is one whose chunks are still arriving.
@@ -67,7 +71,7 @@ func (a *applier) dispatch(change guestproto.Change) error {
 		change.Path == "" && change.Op != guestproto.OpKeepDir || change.From == "" && change.Op == guestproto.OpMoveDir {
 		return syscall.EINVAL
 	}
-	entry := jetstreamfs.Entry{Kind: jetstreamfs.Dir, Perm: change.Perm, ModTime: change.ModTime}
+	entry := jetstreamfs.Entry{Kind: jetstreamfs.Dir, Perm: change.Perm, ModTime: change.ModTime, Owner: a.owner(change)}
 	if change.Op == guestproto.OpFile {
 		return a.beginFile(change)
 	}
@@ -82,8 +86,11 @@ func (a *applier) dispatch(change guestproto.Change) error {
 		}
 		return a.edit.Remove(a.ctx, change.Path)
 	case guestproto.OpKeepDir:
-		if old.Kind == jetstreamfs.Dir {
+		if old.Kind == jetstreamfs.Dir && old.Owner == entry.Owner {
 			return a.setAttr(change, old)
+		} else if old.Kind == jetstreamfs.Dir {
+			old.Perm, old.ModTime, old.Owner = entry.Perm, entry.ModTime, entry.Owner
+			entry = old
 		}
 	case guestproto.OpNewDir:
 	case guestproto.OpMoveDir:
@@ -102,6 +109,13 @@ func (a *applier) dispatch(change guestproto.Change) error {
 		return violation("an unknown change")
 	}
 	return a.edit.Put(a.ctx, change.Path, entry)
+}
+
+func (a *applier) owner(change guestproto.Change) jetstreamfs.Owner {
+	if !a.owners {
+		return jetstreamfs.Owner{}
+	}
+	return jetstreamfs.Owner{User: change.Owner.User, Group: change.Owner.Group}
 }
 
 func (a *applier) base() reader    { return reader{a.ctx, a.edit.Base()} }
@@ -129,11 +143,14 @@ func (a *applier) beginFile(change guestproto.Change) error {
 	}
 	a.bytes -= change.Size
 	var previous jetstreamfs.Entry
-	if change.From != "" {
-		var err error
-		if previous, err = a.base().expect(change.From, jetstreamfs.File); err != nil {
-			return err
-		}
+	var err error
+	if a.earlier != nil {
+		previous, err = reader{a.ctx, *a.earlier}.lookup(change.Path)
+	} else if change.From != "" {
+		previous, err = a.base().expect(change.From, jetstreamfs.File)
+	}
+	if err != nil {
+		return err
 	}
 	a.file = &incomingFile{
 		Change: change, writer: a.edit.NewFile(a.ctx, previous.Content), claimed: sha256.New(),
@@ -189,5 +206,6 @@ func (a *applier) finishFile(file *incomingFile) error {
 	if err != nil {
 		return err
 	}
-	return a.putIfChanged(file.Path, old, jetstreamfs.Entry{Kind: jetstreamfs.File, Perm: file.Perm, ModTime: file.ModTime, Content: content})
+	entry := jetstreamfs.Entry{Kind: jetstreamfs.File, Perm: file.Perm, Owner: a.owner(file.Change), ModTime: file.ModTime, Content: content}
+	return a.putIfChanged(file.Path, old, entry)
 }

@@ -53,6 +53,7 @@ type guest struct {
 
 	places chan struct{} // holds a token for each running job
 	views  viewTable
+	system system
 
 	mu      sync.Mutex
 	runs    map[uint64]*run

@@ -22,15 +22,17 @@ type Options struct {
 	MaxMachines int
 	// Warm is how many started machines are kept ready for a workspace's first job.
 	Warm int
+	// WarmLimits are those that warm machines are sized for, until jobs keep asking for others.
+	WarmLimits job.Limits
 	// IdleTimeout is how long a workspace keeps its machine without a job. The default is ten minutes.
 	IdleTimeout time.Duration
-	// OnRetire is called once a workspace's machine is gone, whatever the reason, even if it
-	// never started. The workspace's next job waits for it to return.
+	// OnRetire is called once a workspace's last machine is saved and gone, whatever the reason,
+	// even if it never started. The workspace's next job waits for it to return.
 	OnRetire func(workspace string)
 	Logger   *slog.Logger
 }
 
-// A Pool lends machines to workspaces. A machine serves one workspace and is then destroyed.
+// A Pool lends machines to workspaces. A machine serves one workspace, image and domain, and is then destroyed.
 type Pool struct {
 	driver  Driver
 	options Options
@@ -41,35 +43,18 @@ type Pool struct {
 	closed  bool
 	waiting int           // jobs that wait for room
 	changed chan struct{} // closed and replaced when a machine falls idle or is gone
+	// warmSize is that of the warm machines, and lastSize that of the last machine to be lent.
+	warmSize, lastSize Size
 }
 
 var _ job.Runner = (*Pool)(nil)
-
-// A slot is the place of one machine, from before its start until it is gone.
-type slot struct {
-	// life ends when the machine is retired.
-	life   context.Context
-	retire context.CancelFunc
-
-	booted chan struct{} // closed once guest or err is set
-	guest  *guest
-	err    error
-
-	// Pool.mu guards the rest.
-	lent      bool
-	workspace string
-	jobs      int
-	spent     bool // it retires as soon as it is idle
-	idleSince time.Time
-	idleTimer *time.Timer
-}
 
 // NewPool returns a pool, which starts its warm machines in the background and owns the driver.
 func NewPool(driver Driver, options Options) *Pool {
 	options.MaxMachines = positiveOr(options.MaxMachines, 16)
 	options.IdleTimeout = time.Duration(positiveOr(int64(options.IdleTimeout), int64(10*time.Minute)))
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	p := &Pool{driver: driver, options: options, changed: make(chan struct{})}
+	p := &Pool{driver: driver, options: options, changed: make(chan struct{}), warmSize: driver.Size(withDefaults(options.WarmLimits))}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.refill()
@@ -79,38 +64,85 @@ func NewPool(driver Driver, options Options) *Pool {
 // Run runs an attempt on its workspace's machine, waiting for one if the pool is full and busy.
 // Along with an error, the Outcome holds what was known by then.
 func (p *Pool) Run(ctx context.Context, attempt *job.Attempt) (job.Outcome, error) {
-	s, err := p.acquire(ctx, attempt.Workspace)
+	s, err := p.acquire(ctx, attempt)
 	if s == nil {
 		return job.Outcome{Stopped: err == nil}, err
 	}
 	defer p.release(s)
 	select {
-	case <-s.booted:
+	case <-s.ready:
 	case <-ctx.Done():
 		return job.Outcome{Stopped: true}, nil
 	}
 	if s.err != nil {
 		return job.Outcome{}, s.err
 	}
+	s.guest.system.jobs.Add(1)
+	defer s.guest.system.jobEnded()
 	outcome, err := s.guest.run(ctx, attempt)
+	if outcome.NewMachine {
+		outcome.Warnings = append(outcome.Warnings, s.warnings...)
+	}
 	if outcome.Limit != nil && outcome.Limit.Name == string(guestproto.LimitScratch) {
-		p.Retire(attempt.Workspace) // What fills its /tmp would stop every later job.
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		s.spend() // What fills its /tmp would stop every later job.
 	}
 	return outcome, err
 }
 
-// Retire has a workspace's machine, if it has one, destroyed as soon as it is idle.
+// Retire has a workspace's machines saved and destroyed as soon as they are idle.
 func (p *Pool) Retire(workspace string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.lentTo(workspace); s != nil {
-		if s.spent = true; s.jobs == 0 {
-			s.retire()
-		}
+	for _, s := range p.lentTo(workspace) {
+		s.spend()
 	}
 }
 
-// Close destroys every machine, so running jobs are lost, and closes the driver.
+// Save saves a workspace's machines now. They go on running.
+func (p *Pool) Save(ctx context.Context, workspace string) error {
+	p.mu.Lock()
+	slots := p.lentTo(workspace)
+	p.mu.Unlock()
+	var faults []error
+	for _, s := range slots {
+		saved := make(chan error, 1)
+		select {
+		case s.saves <- saved:
+		case <-s.gone:
+			saved <- s.lastSave
+		case <-ctx.Done():
+		}
+		select {
+		case err := <-saved:
+			faults = append(faults, err)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// Discard destroys a workspace's machines at once and unsaved, so their jobs are lost.
+func (p *Pool) Discard(ctx context.Context, workspace string) error {
+	p.mu.Lock()
+	slots := p.lentTo(workspace)
+	for _, s := range slots {
+		s.discard()
+	}
+	p.mu.Unlock()
+	for _, s := range slots {
+		select {
+		case <-s.gone:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Close saves and destroys every machine, so running jobs are lost, and closes the driver.
 func (p *Pool) Close() error {
 	p.mu.Lock()
 	p.closed = true
@@ -123,9 +155,9 @@ func (p *Pool) Close() error {
 	return p.driver.Close()
 }
 
-// acquire returns the workspace's slot with one more job. It returns neither slot nor error if
-// ctx ends first.
-func (p *Pool) acquire(ctx context.Context, workspace string) (*slot, error) {
+// acquire returns the attempt's slot with one more job. It returns neither slot nor error if ctx ends first.
+func (p *Pool) acquire(ctx context.Context, attempt *job.Attempt) (*slot, error) {
+	borrower, size := borrower{attempt.Workspace, attempt.System.Image, attempt.Domain}, p.driver.Size(withDefaults(attempt.Limits))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var evicted *slot
@@ -133,12 +165,18 @@ func (p *Pool) acquire(ctx context.Context, workspace string) (*slot, error) {
 		if p.closed {
 			return nil, ErrClosed
 		}
-		s := p.lentTo(workspace)
+		s := p.find(func(s *slot) bool { return s.lent && s.borrower == borrower })
 		if s == nil {
-			s = p.unused()
+			if s = p.unused(size); s != nil {
+				s.lend(borrower, attempt.System)
+			}
+		} else if s.system.Version != attempt.System.Version || !s.size.Holds(size) {
+			// The job would wait for ever behind a busy machine's servers, so it shares that.
+			if s.spent = true; s.jobs == 0 {
+				s.retire()
+			}
 		}
 		if s != nil && s.usable() {
-			s.lent, s.workspace = true, workspace
 			s.jobs++
 			p.refill()
 			return s, nil
@@ -185,38 +223,44 @@ func (p *Pool) retireIfIdle(s *slot) {
 	}
 }
 
-// usable reports whether the machine is running or may yet start.
-func (s *slot) usable() bool {
-	select {
-	case <-s.booted:
-		return s.err == nil && s.guest.life.Err() == nil && s.life.Err() == nil
-	default:
-		return s.life.Err() == nil
-	}
-}
+// The methods from here on need p.mu.
 
-// The methods from here to keep need p.mu.
-
-func (p *Pool) lentTo(workspace string) *slot {
-	for _, s := range p.slots {
-		if s.lent && s.workspace == workspace {
-			return s
-		}
+func (p *Pool) find(wanted func(*slot) bool) *slot {
+	if at := slices.IndexFunc(p.slots, wanted); at >= 0 {
+		return p.slots[at]
 	}
 	return nil
+}
+
+func (p *Pool) lentTo(workspace string) (slots []*slot) {
+	for _, s := range p.slots {
+		if s.lent && s.workspace == workspace {
+			slots = append(slots, s)
+		}
+	}
+	return slots
 }
 
 // unused returns a warm machine or a new one, or nil if the pool is full.
-func (p *Pool) unused() *slot {
-	for _, s := range p.slots {
-		if !s.lent && s.usable() {
-			return s
+func (p *Pool) unused(size Size) *slot {
+	s := p.find(func(s *slot) bool { return !s.lent && s.size == size && s.usable() })
+	if s == nil && len(p.slots) < p.options.MaxMachines {
+		s = p.add(size)
+	}
+	if s == nil {
+		return nil
+	}
+	// One odd job does not cost the others their warm machines, but two in a row set the size.
+	if size == p.lastSize && size != p.warmSize {
+		for _, other := range p.slots {
+			if !other.lent && other != s {
+				other.retire()
+			}
 		}
+		p.warmSize = size
 	}
-	if len(p.slots) < p.options.MaxMachines {
-		return p.add()
-	}
-	return nil
+	p.lastSize = size
+	return s
 }
 
 // evict retires and returns the machine that has been idle longest, if any is idle.
@@ -238,18 +282,17 @@ func (p *Pool) evict() *slot {
 func (p *Pool) refill() {
 	warm := 0
 	for _, s := range p.slots {
-		if !s.lent {
+		if !s.lent && s.life.Err() == nil {
 			warm++
 		}
 	}
 	for ; warm < p.options.Warm && len(p.slots)+p.waiting < p.options.MaxMachines && !p.closed; warm++ {
-		p.add()
+		p.add(p.warmSize)
 	}
 }
 
-func (p *Pool) add() *slot {
-	s := &slot{booted: make(chan struct{})}
-	s.life, s.retire = context.WithCancel(context.Background())
+func (p *Pool) add(size Size) *slot {
+	s := newSlot(size)
 	p.slots = append(p.slots, s)
 	p.keepers.Go(func() { p.keep(s) })
 	return s
@@ -258,50 +301,4 @@ func (p *Pool) add() *slot {
 func (p *Pool) broadcast() {
 	close(p.changed)
 	p.changed = make(chan struct{})
-}
-
-// keep sees a machine through its life.
-func (p *Pool) keep(s *slot) {
-	log := p.options.Logger
-	guest, err := boot(s.life, p.driver, p.driver.Size(defaultLimits))
-	if err != nil && s.life.Err() != nil {
-		err = ErrClosed
-	}
-	// Under the lock, so that a job that has just made this slot still finds it usable.
-	p.mu.Lock()
-	s.guest, s.err = guest, err
-	close(s.booted)
-	p.mu.Unlock()
-
-	if err == nil {
-		select {
-		case <-s.life.Done():
-		case <-guest.life.Done():
-			log.Warn("a machine was lost", "error", guest.causeOfDeath())
-		}
-		if err := guest.destroy(); err != nil {
-			log.Error("a machine left something behind", "error", err)
-		}
-	} else if !errors.Is(err, ErrClosed) {
-		log.Warn("a machine did not start", "error", err)
-	}
-	s.retire()
-
-	p.mu.Lock()
-	lent, workspace := s.lent, s.workspace
-	p.mu.Unlock()
-	if lent && p.options.OnRetire != nil {
-		p.options.OnRetire(workspace)
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if s.idleTimer != nil {
-		s.idleTimer.Stop()
-	}
-	p.slots = slices.DeleteFunc(p.slots, func(other *slot) bool { return other == s })
-	p.broadcast()
-	if lent {
-		p.refill()
-	}
 }

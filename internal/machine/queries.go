@@ -49,6 +49,11 @@ func (g *guest) answer(data []byte) (guestproto.Answer, error) {
 	if err := guestproto.Decode(data, &query); err != nil {
 		return guestproto.Answer{}, violationf("a malformed query: %v", err)
 	}
+	if query.Ask == guestproto.AskKeep {
+		return g.keep(query.Changes)
+	} else if query.View == guestproto.ImageView || query.View == guestproto.SavedView {
+		return g.answerAboutLayer(query)
+	}
 	users := g.views.users(query.View)
 	if len(users) == 0 { // The kernel's read-ahead can outlast a job.
 		return guestproto.Answer{Error: "no running job has that view"}, nil

@@ -106,6 +106,16 @@ func (t *viewTable) users(id uint64) []*run {
 	return nil
 }
 
+// allUsers returns the running jobs.
+func (t *viewTable) allUsers() (users []*run) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, v := range t.views {
+		users = append(users, v.users...)
+	}
+	return users
+}
+
 func (t *viewTable) countEntries(id uint64, n int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -159,5 +169,6 @@ var wireKinds = map[jetstreamfs.Kind]guestproto.Kind{
 func wireEntry(e jetstreamfs.Entry) guestproto.Entry {
 	return guestproto.Entry{
 		Name: e.Name, Kind: wireKinds[e.Kind], Perm: e.Perm, ModTime: e.ModTime, Size: e.Content.Size(), Target: e.Target,
+		Owner: guestproto.Owner{User: e.Owner.User, Group: e.Owner.Group},
 	}
 }

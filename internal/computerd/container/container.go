@@ -38,8 +38,10 @@ type Spec struct {
 
 // A Layout says where computerd finds the parts of its machine.
 type Layout struct {
-	// Root is the jobs' root directory. It has the mount points /workspace and bash.StateDir.
+	// Root is what the jobs' root is made from. It has the mount points /workspace and bash.StateDir.
 	Root string
+	// Mounts are the paths of Root that every job sees, parents first. HostMounts are those that stand in for an image.
+	Mounts, HostMounts []string
 	// Lower is an empty directory, and Fuse an open /dev/fuse to mount on it.
 	Lower string
 	Fuse  int
@@ -95,9 +97,10 @@ func Enter(spec Spec) (Layout, error) {
 			b.borrow(dir, layout.Cgroup.Dirs()[i], 0)
 		}
 	}
-	b.planRoot(spec)
+	b.planRoot(spec.HostDirs, &layout)
 	b.mkdir(layout.Lower)
 	b.mkdir(layout.Scratch)
+	b.mkdir(layout.Shared)
 	b.bind(rootDir+"/proc", "/proc")
 	if b.err != nil {
 		return Layout{}, b.err

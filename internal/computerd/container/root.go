@@ -3,10 +3,10 @@
 package container
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -23,17 +23,12 @@ var hostEtc = []string{
 	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates/extracted",
 }
 
+// ownEtc is what the host's software needs and an image brings itself.
 var ownEtc = map[string]string{
 	"passwd":        "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
 	"group":         "root:x:0:\nnogroup:x:65534:\n",
-	"hostname":      Hostname + "\n",
-	"hosts":         "127.0.0.1\tlocalhost " + Hostname + "\n::1\tlocalhost\n",
 	"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-	"gitconfig":     job.SystemGitConfig,
 }
-
-// sharedDirs are the directories outside /workspace that jobs can write to, with their modes.
-var sharedDirs = map[string]uint32{"/root": 0o700, "/tmp": 0o1777, "/var/tmp": 0o1777}
 
 var devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
 
@@ -42,16 +37,12 @@ var deviceLinks = map[string]string{
 	"ptmx": "pts/ptmx",
 }
 
-// planRoot plans the tree that jobs see. It is read-only but for sharedDirs, so that no job
-// can break the machine for the next, or put a link where computerd mounts something.
-func (b *builder) planRoot(spec Spec) {
+// planRoot plans the read-only tree from which the jobs' root is made, and lists its mounts in the layout.
+func (b *builder) planRoot(hostDirs []string, layout *Layout) {
 	b.mount("tmpfs", rootDir, unix.MS_NODEV, "mode=0755")
 	b.mkdir(rootDir + job.Root)
-	if !spec.VM {
-		b.planHostSoftware()
-	}
-	for name, content := range job.GitTemplate {
-		b.file(filepath.Join(rootDir, job.GitTemplateDir, name), content)
+	if !layout.VM {
+		layout.HostMounts = b.planHostSoftware()
 	}
 	for name, content := range ownEtc {
 		b.file(filepath.Join(rootDir, "etc", name), content)
@@ -59,30 +50,23 @@ func (b *builder) planRoot(spec Spec) {
 	b.symlink("/proc/self/mounts", rootDir+"/etc/mtab")
 	b.planDev()
 	b.planProc()
-	for dir, mode := range sharedDirs {
-		b.plan(sharedDir+dir, func() error { return errors.Join(unix.Mkdir(sharedDir+dir, mode), unix.Chmod(sharedDir+dir, mode)) })
-		b.bind(sharedDir+dir, rootDir+dir)
-	}
-	for _, dir := range spec.HostDirs {
+	for _, dir := range hostDirs {
 		b.borrow(dir, rootDir+dir, readOnly)
 	}
+	layout.Mounts = append([]string{"/dev", "/proc"}, hostDirs...)
 	b.seal(rootDir)
 }
 
-func (b *builder) planHostSoftware() {
-	b.borrow("/usr", rootDir+"/usr", readOnly)
-	for _, path := range usrAliases {
-		if target, err := os.Readlink(path); err == nil {
+func (b *builder) planHostSoftware() (mounts []string) {
+	for _, path := range slices.Concat([]string{"/usr"}, usrAliases, hostEtc) {
+		if target, err := os.Readlink(path); err == nil && slices.Contains(usrAliases, path) {
 			b.symlink(target, rootDir+path)
 		} else if _, err := os.Stat(path); err == nil {
 			b.borrow(path, rootDir+path, readOnly)
+			mounts = append(mounts, path)
 		}
 	}
-	for _, path := range hostEtc {
-		if _, err := os.Stat(path); err == nil {
-			b.borrow(path, rootDir+path, readOnly)
-		}
-	}
+	return mounts
 }
 
 func (b *builder) planDev() {

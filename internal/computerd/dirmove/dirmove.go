@@ -22,9 +22,10 @@ import (
 	"github.com/berth/berth/internal/computerd/dirfd"
 )
 
-// A Helper serves one overlay, from a thread that has the job's root.
+// A Helper serves a job's overlays, from a thread that has the job's root.
 type Helper struct {
-	// Device is the overlay's. The helper has more rights than the job, and touches nothing else.
+	// Device is that of the workspace's overlay. The helper has more rights than the job, and
+	// touches nothing but that and the root's.
 	Device uint64
 	// Over reports that the job is being ended.
 	Over func() bool
@@ -86,11 +87,16 @@ func (h *Helper) locate(thread int, arg confine.PathArg) (place, bool) {
 		return place{}, false
 	}
 	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil || stat.Dev != h.Device {
+	if err := unix.Fstat(fd, &stat); err != nil || (stat.Dev != h.Device && !onRoot(stat.Dev)) {
 		dirfd.Close(fd)
 		return place{}, false
 	}
 	return place{fd, name}, true
+}
+
+func onRoot(device uint64) bool {
+	root, err := dirfd.Stat(unix.AT_FDCWD, "/")
+	return err == nil && root.Dev == device
 }
 
 // readString returns the C string at an address of a thread, or "".

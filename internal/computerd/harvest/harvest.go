@@ -61,10 +61,14 @@ func (l Layer) Harvest(send func([]guestproto.Change) error) ([]string, error) {
 	if err == nil {
 		err = h.batch.Flush()
 	}
+	return h.allWarnings(), err
+}
+
+func (h *harvester) allWarnings() []string {
 	if h.unlisted > 0 {
-		h.warnings = append(h.warnings, fmt.Sprintf("%d more paths have warnings", h.unlisted))
+		return append(h.warnings, fmt.Sprintf("%d more paths have warnings", h.unlisted))
 	}
-	return h.warnings, err
+	return h.warnings
 }
 
 type harvester struct {
@@ -115,19 +119,23 @@ func (h *harvester) entry(dir int, name string, at position) error {
 		change.Size = stat.Size
 		return h.file(dir, name, at, change)
 	case unix.S_IFLNK:
-		var target [unix.PathMax]byte
-		n, err := unix.Readlinkat(dir, name, target[:])
-		if err != nil {
-			return fmt.Errorf("%q: %w", at.path, err)
-		}
-		change.Op, change.Target = guestproto.OpSymlink, string(target[:n])
-		return h.batch.Add(change)
+		return h.symlink(dir, name, change)
 	default:
 		if isWhiteout := kind == unix.S_IFCHR && stat.Rdev == 0; !isWhiteout {
 			h.warn(at.path, "was left out: a workspace cannot hold a "+cmp.Or(specialKinds[kind], "device"))
 		}
 		return h.batch.Add(guestproto.Change{Op: guestproto.OpRemove, Path: at.path})
 	}
+}
+
+func (h *harvester) symlink(dir int, name string, change guestproto.Change) error {
+	var target [unix.PathMax]byte
+	n, err := unix.Readlinkat(dir, name, target[:])
+	if err != nil {
+		return fmt.Errorf("%q: %w", change.Path, err)
+	}
+	change.Op, change.Target = guestproto.OpSymlink, string(target[:n])
+	return h.batch.Add(change)
 }
 
 var specialKinds = map[uint32]string{unix.S_IFSOCK: "socket", unix.S_IFIFO: "named pipe"}
@@ -215,17 +223,21 @@ func (h *harvester) file(dir int, name string, at position, change guestproto.Ch
 	}
 	defer dirfd.Close(fd)
 	content := &io.LimitedReader{R: dirfd.Reader(fd), N: change.Size}
-	err = chunks.Split(content, func(data []byte) error {
+	if err = h.content(content, known); err == nil && content.N > 0 {
+		err = fmt.Errorf("%q shrank while it was read", at.path)
+	}
+	return err
+}
+
+// content adds the chunks of the last change's file.
+func (h *harvester) content(r io.Reader, known map[guestproto.Hash]bool) error {
+	return chunks.Split(r, func(data []byte) error {
 		chunk := guestproto.Chunk{Hash: chunks.Sum(data)}
 		if !known[chunk.Hash] {
 			chunk.Data = data
 		}
 		return h.batch.AddChunk(chunk)
 	})
-	if err == nil && content.N > 0 {
-		err = fmt.Errorf("%q shrank while it was read", at.path)
-	}
-	return err
 }
 
 // nanoseconds returns the time nearest to t that a workspace can hold.

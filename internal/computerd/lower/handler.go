@@ -59,6 +59,9 @@ func (h *handler) attr(n *node) fuse.Attr {
 		mode, size = unix.S_IFDIR, pageSize
 	case guestproto.Symlink:
 		mode, size = unix.S_IFLNK, int64(len(entry.Target))
+		if entry.Target == guestproto.Whiteout && n.view.id == guestproto.SavedView {
+			mode, size = unix.S_IFCHR, 0 // To an overlay, that is the device 0:0.
+		}
 	case guestproto.File:
 	}
 	modTime := time.Unix(0, entry.ModTime)
@@ -68,6 +71,9 @@ func (h *handler) attr(n *node) fuse.Attr {
 		// For a directory, one link says that its subdirectories are not counted.
 		Nlink: 1,
 		Atime: sec, Mtime: sec, Ctime: sec, Atimensec: nsec, Mtimensec: nsec, Ctimensec: nsec,
+	}
+	if h.fs.hasUsers {
+		attr.Uid, attr.Gid = uint32(entry.Owner.User), uint32(entry.Owner.Group)
 	}
 	if entry.Kind != guestproto.Symlink {
 		attr.Blocks = (attr.Size + pageSize - 1) / pageSize * (pageSize / 512)

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package lower serves a workspace's revisions as a read-only FUSE filesystem, the lower layer
-// of every job's overlay. Each view is a directory of the mount, and loads as it is read.
+// of every job's overlay, and the layers of the machine's root too. Each view is a directory of the mount, and loads as it is read.
 //
 // The kernel may cache everything for good, absent names too, and makes no open calls. That is
 // sound because a view changes only in Show, while no job uses it, and Show tells the kernel
@@ -10,6 +10,7 @@ package lower
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ type FS struct {
 	ask    Ask
 	server *fuse.Server
 	blocks *blockCache
+	// hasUsers says that the machine has more users than root. If not, all files must be root's.
+	hasUsers bool
 
 	// rootBusy keeps notifications about the root apart from lookups in it. A notification
 	// would wait in the kernel for the lookup, and neither could then be killed.
@@ -49,7 +52,7 @@ func Mount(dir string, device int, ask Ask) (*FS, error) {
 	if err := unix.Mount("berth", dir, "fuse", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, options); err != nil {
 		return nil, fmt.Errorf("mount FUSE: %w", err)
 	}
-	fs := &FS{dir: dir, ask: ask, blocks: newBlockCache(), nodes: map[uint64]*node{}}
+	fs := &FS{dir: dir, ask: ask, blocks: newBlockCache(), hasUsers: hasUsers(), nodes: map[uint64]*node{}}
 	fs.root = fs.add(nil, guestproto.Entry{Kind: guestproto.Dir, Perm: 0o755})
 	fs.root.dir.complete = true
 
@@ -71,12 +74,21 @@ func Mount(dir string, device int, ask Ask) (*FS, error) {
 	return fs, nil
 }
 
+func hasUsers() bool {
+	idMap, _ := os.ReadFile("/proc/self/uid_map") // A kernel without the file has every user.
+	fields := strings.Fields(string(idMap))
+	return len(fields) != 3 || fields[2] != "1"
+}
+
 // WithDir calls mount with the directory of a view.
 func (fs *FS) WithDir(view uint64, mount func(dir string) error) error {
 	fs.rootBusy.RLock()
 	defer fs.rootBusy.RUnlock()
-	return mount(filepath.Join(fs.dir, viewName(view)))
+	return mount(fs.Dir(view))
 }
+
+// Dir returns the directory of a view that is never dropped.
+func (fs *FS) Dir(view uint64) string { return filepath.Join(fs.dir, viewName(view)) }
 
 func viewName(view uint64) string { return strconv.FormatUint(view, 10) }
 

@@ -67,3 +67,26 @@ func KeepOnly(keep []int) error {
 	}
 	return nil
 }
+
+// Apart runs fn on a thread that has only the descriptors in keep, and waits for it.
+//
+// Whatever touches the process's own FUSE mount must run so. A thread that waits for an answer
+// cannot be killed, and if it shared /dev/fuse it would hold that open, and so wait for ever.
+func Apart(keep []int, fn func() error) error {
+	done := make(chan error)
+	Go(func() {
+		err := KeepOnly(keep)
+		if err == nil {
+			err = fn()
+		}
+		done <- err
+	})
+	return <-done
+}
+
+// Aside lets a thread with descriptors of its own run fn with the process's.
+func Aside(fn func() error) error {
+	done := make(chan error)
+	go func() { done <- fn() }()
+	return <-done
+}

@@ -3,6 +3,7 @@ package machinetest
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -25,7 +26,9 @@ func (w *Workspace) changeAndMoveOn(script string) {
 	w.Expect(describeTree, warm)
 }
 
-var files = []scenario{
+var files = slices.Concat(changes, systems)
+
+var changes = []scenario{
 	{"every kind of change is kept", func(t *testing.T, w *Workspace) {
 		w.changeAndMoveOn(`mkdir -p a/b/c empty gone/deep opaque/old to-file; touch zero gone/deep/f opaque/old/f to-dir
 			echo text >a/b/c/f; echo x >$'\xff\n odd'; echo x >$(printf %0255d 0); ln -s a/b link; ln -s $'/no\xfe' dangling

@@ -47,7 +47,7 @@ func TestJobSeesLittleOfTheHost(t *testing.T) {
 	w.Expect("ls /etc | grep -Evx 'alternatives|ld.so.cache|ssl|pki|ca-certificates' | xargs", "git-template gitconfig group hostname hosts mtab nsswitch.conf passwd\n")
 	w.Expect("ls /dev | xargs", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n")
 	w.Expect("cat /proc/[0-9]*/environ 2>/dev/null | grep -c SECRET; cat /proc/sys/kernel/hostname", "0\nberth\n")
-	w.Expect(`awk '$6 ~ /^rw/ { print $5 }' /proc/self/mountinfo | sort | xargs`, "/dev/pts /dev/shm /proc /root /tmp /var/tmp /workspace\n")
+	w.Expect(`awk '$6 ~ /^rw/ { print $5 }' /proc/self/mountinfo | sort | xargs`, "/ /dev/pts /dev/shm /proc /usr/local /workspace\n")
 	if r := w.Try("touch " + tools + "/new"); !strings.Contains(r.Stderr, "Read-only file system") {
 		t.Errorf("writing to a host directory gave %q", r.Stderr)
 	}

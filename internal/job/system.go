@@ -1,0 +1,20 @@
+package job
+
+import (
+	"context"
+
+	"github.com/berth/berth/pkg/jetstreamfs"
+)
+
+// A System says what a Linux machine has outside /workspace. The zero System is the host's
+// software, of which nothing is saved. Its functions outlast the attempt.
+type System struct {
+	// Image tells images apart, and Version the contents that one has had.
+	Image, Version string
+	// OpenImage, if there is an image, returns its files, which can be read until release.
+	OpenImage func(context.Context) (files jetstreamfs.Tree, release func(), err error)
+	// OpenWorkspace, if the machine is to be saved, opens the workspace as it stands.
+	OpenWorkspace func(context.Context) (*jetstreamfs.Workspace, error)
+	// SavedAs is the name under which the workspace keeps it.
+	SavedAs string
+}

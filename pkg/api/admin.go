@@ -1,9 +1,6 @@
 package api
 
-import (
-	"encoding/json"
-	"time"
-)
+import "time"
 
 // A WorkspaceRequest names a workspace.
 type WorkspaceRequest struct {
@@ -53,6 +50,9 @@ type ConfigureRequest struct {
 
 // Status describes the fleet.
 type Status struct {
+	// Tenant and Caller say who asked.
+	Tenant         string   `json:"tenant"`
+	Caller         string   `json:"caller"`
 	PolicyRevision string   `json:"policy_revision"`
 	Workers        []Worker `json:"workers"`
 }
@@ -64,18 +64,6 @@ type Worker struct {
 	Slots   int    `json:"slots"`
 	// Problem, if set, says why the worker takes no jobs, and what to do about it.
 	Problem string `json:"problem,omitempty"`
-}
-
-// An AuditRequest asks for decisions, oldest first, of one workspace or of all.
-type AuditRequest struct {
-	Workspace string `json:"workspace,omitempty"`
-	Cursor    uint64 `json:"cursor,omitempty"`
-}
-
-// Audit is a page of the decision log, in OPA's event format. More follow if Cursor is set.
-type Audit struct {
-	Events []json.RawMessage `json:"events"`
-	Cursor uint64            `json:"cursor,omitempty"`
 }
 
 // An FsckRequest verifies one workspace, or all.

@@ -20,6 +20,8 @@ const (
 	CodeNoMatch          = "no_match"
 	CodeAmbiguous        = "ambiguous"
 	CodeConflict         = "conflict"
+	CodeNotFound         = "not_found"
+	CodeUnauthorized     = "unauthorized"
 	CodeDenied           = "denied"
 	CodeQuota            = "quota"
 	CodeBusy             = "busy"
@@ -42,7 +44,7 @@ var errnos = map[string]syscall.Errno{
 	CodeInvalidRequest: syscall.EINVAL, CodeInvalidName: syscall.EINVAL, CodeTooLarge: syscall.EFBIG,
 	CodeOutsideWorkspace: syscall.EXDEV, CodeNoWorkspace: syscall.ENOENT, CodeNoRevision: syscall.ENOENT,
 	CodeExists: syscall.EEXIST, CodeChanged: syscall.ESTALE, CodeNoMatch: syscall.EINVAL, CodeAmbiguous: syscall.EINVAL,
-	CodeDenied: syscall.EACCES, CodeQuota: syscall.EDQUOT, CodeStorage: syscall.EIO,
+	CodeNotFound: syscall.ENOENT, CodeUnauthorized: syscall.EACCES, CodeDenied: syscall.EACCES, CodeQuota: syscall.EDQUOT, CodeStorage: syscall.EIO,
 }
 
 // Unwrap returns the nearest errno, so that errors.Is(err, fs.ErrNotExist) and the like hold.

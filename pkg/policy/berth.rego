@@ -21,6 +21,25 @@ image := "" if false
 # limits overrides memory_bytes, output_bytes, cpus, processes or scratch_bytes.
 limits[""] := 0 if false
 
+# hidden holds the paths that the caller and its jobs do not see. A fork keeps those of its maker in this label.
+hidden contains pattern if {
+	some listed in split(input.workspace.labels.hidden, ",")
+	pattern := trim_space(listed)
+	pattern != ""
+}
+
+# read_only holds the paths that cannot be changed.
+read_only contains "" if false
+
+# allow_egress lets a job reach a host. By default, it or its workspace must have asked for it.
+allow_egress if input.asked
+
+# private_networks holds the loopback, private and link-local addresses and ranges that may be dialled all the same.
+private_networks contains "" if false
+
+# withheld_secrets names the secrets that the proxy does not send for this job.
+withheld_secrets contains "" if false
+
 # regenerated holds the paths where the last writer wins instead of conflicting. A pattern's
 # names, each a glob, match anywhere in a path and cover all that is below.
 regenerated contains pattern if some pattern in {
@@ -32,15 +51,41 @@ regenerated contains pattern if some pattern in {
 
 decision := {"allow": false, "status": "denied", "reason": concat("; ", sort(berth_refusals))} if {
 	count(berth_refusals) > 0
-} else := berth_route if {
+} else := object.union(berth_route, berth_paths) if {
 	input.action == "exec"
-} else := {"allow": true, "regenerated": regenerated} if {
+} else := object.union({"allow": true, "regenerated": regenerated}, berth_paths) if {
 	input.action == "commit"
+} else := berth_egress if {
+	input.action == "egress"
 } else := {"allow": true} if {
 	input.action in {"read", "admin"}
 } else := {"allow": false, "status": "denied", "reason": sprintf("no rule allows the action %v", [input.action])}
 
 berth_refusals := {sprintf("%v", [message]) | some message in deny}
+
+deny contains "only the operator may change the label hidden" if {
+	input.operation == "workspace.configure"
+	input.labels.hidden
+	input.caller.token
+}
+
+berth_paths := {"hidden": hidden, "read_only": read_only}
+
+berth_egress := {
+	"allow": true,
+	"reason": berth_why_egress,
+	"networks": private_networks,
+	"secrets": [name | some name in input.secrets; not name in withheld_secrets],
+} if {
+	allow_egress
+} else := berth_refuse("denied", sprintf(
+	"the job did not ask for it: add --net %v to the job, or run berth workspace set %v --net %v",
+	[input.host, input.workspace.name, input.host],
+))
+
+berth_why_egress := "the job or its workspace asked for the host" if input.asked
+
+else := "policy allows the host"
 
 # The Linux backends that may run the job and that a worker offers, strongest first.
 berth_linux := [backend |

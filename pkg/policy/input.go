@@ -11,6 +11,7 @@ const (
 	ActionExec   = "exec"
 	ActionCommit = "commit"
 	ActionRead   = "read"
+	ActionEgress = "egress"
 	ActionAdmin  = "admin"
 )
 
@@ -19,12 +20,19 @@ type Input struct {
 	Action    string    `json:"action"`
 	Caller    Caller    `json:"caller"`
 	Workspace Workspace `json:"workspace"`
-	// Exec comes with ActionExec, and with the commit of a job.
+	// Exec comes with ActionExec, and with a job's commit and egress.
 	Exec *Exec `json:"exec,omitempty"`
 	// Operation names a file call or an administrative one, such as "write" or "workspace.delete".
 	Operation string `json:"operation,omitempty"`
 	// Path is what a read asks for, resolved.
 	Path string `json:"path,omitempty"`
+	// Target names what an administrative call is about, where that is no workspace: a token, a secret, a tenant, an image.
+	Target string `json:"target,omitempty"`
+	// Host and Port come with ActionEgress. Asked says that one of Exec.Hosts covers them, and Secrets names those bound to them.
+	Host    string   `json:"host,omitempty"`
+	Port    int      `json:"port,omitempty"`
+	Asked   bool     `json:"asked,omitempty"`
+	Secrets []string `json:"secrets,omitempty"`
 	// Labels are those that an administrative call sets. An empty value removes.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Settings are the limits that it sets: quota_bytes, expire_after_ms, retain_for_ms, retain_revisions.
@@ -37,6 +45,8 @@ type Input struct {
 type Caller struct {
 	Tenant string `json:"tenant"`
 	Name   string `json:"name"`
+	// Token is the ID of the caller's token. The operator has none.
+	Token string `json:"token,omitempty"`
 }
 
 // A Workspace is what is asked about. One that does not exist yet has no labels.
@@ -67,6 +77,9 @@ type Exec struct {
 	Terminal bool `json:"terminal"`
 	Detach   bool `json:"detach"`
 	Service  bool `json:"service"`
+	// Hidden and ReadOnly are what the decision to run the job said. They hold for its commit too.
+	Hidden   []string `json:"hidden,omitempty"`
+	ReadOnly []string `json:"read_only,omitempty"`
 }
 
 // A Decision is the value of data.berth.decision.
@@ -83,6 +96,9 @@ type Decision struct {
 	// Hidden are the patterns of the paths that the caller does not see, and ReadOnly of those that it cannot change.
 	Hidden   []string `json:"hidden,omitempty"`
 	ReadOnly []string `json:"read_only,omitempty"`
+	// Networks and Secrets come with ActionEgress: the closed addresses that may be dialled, and the secrets that are sent.
+	Networks []string `json:"networks,omitempty"`
+	Secrets  []string `json:"secrets,omitempty"`
 	// Regenerated comes with a commit. See Regenerates.
 	Regenerated []string `json:"regenerated,omitempty"`
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
+	"github.com/berth/berth/internal/policysource"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -33,40 +34,38 @@ type Engine struct {
 	revision     string
 	query        rego.PreparedEvalQuery
 	readsChanges bool
+	// hidden is asked only if the operator's rules add to it, or the workspace has the label.
+	hidden rego.PreparedEvalQuery
+	hides  bool
 }
 
 // Parse reverses Engine.Archive.
 func Parse(ctx context.Context, archive []byte) (*Engine, error) {
-	var all sources
-	decoder := json.NewDecoder(bytes.NewReader(archive))
-	decoder.UseNumber()
-	if err := decoder.Decode(&all); err != nil {
-		return nil, fmt.Errorf("read the policy: %w", err)
-	}
-	// A decision must follow from its input alone, or the log could not explain it.
-	capabilities := ast.CapabilitiesForThisVersion()
-	capabilities.AllowNet = []string{}
-	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(b *ast.Builtin) bool { return b.Nondeterministic })
-	modules := map[string]*ast.Module{}
-	for name, source := range all.Modules {
-		var err error
-		if modules[name], err = ast.ParseModule(name, source); err != nil {
-			return nil, err
-		}
-	}
-	compiler := ast.NewCompiler().WithCapabilities(capabilities)
-	if compiler.Compile(modules); compiler.Failed() {
-		return nil, compiler.Errors
-	}
-	query, err := rego.New(
-		rego.Query("data.berth.decision"), rego.Compiler(compiler), rego.StrictBuiltinErrors(true),
-		rego.Store(inmem.NewFromObjectWithOpts(all.Data, inmem.OptReturnASTValuesOnRead(true))),
-	).PrepareForEval(ctx)
+	all, err := policysource.Decode(archive)
 	if err != nil {
 		return nil, err
 	}
+	modules, err := all.Parse()
+	if err != nil {
+		return nil, err
+	}
+	compiler := policysource.NewCompiler()
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, compiler.Errors
+	}
 	hash := sha256.Sum256(archive)
-	return &Engine{archive, hex.EncodeToString(hash[:10]), query, readsChanges(compiler)}, nil
+	e := &Engine{archive: archive, revision: hex.EncodeToString(hash[:10]), readsChanges: readsChanges(compiler)}
+	e.hides = slices.ContainsFunc(compiler.GetRules(ast.MustParseRef("data.berth.hidden")), func(rule *ast.Rule) bool {
+		return rule.Location.File != builtInName
+	})
+	store := inmem.NewFromObjectWithOpts(all.Data, inmem.OptReturnASTValuesOnRead(true))
+	for query, prepared := range map[string]*rego.PreparedEvalQuery{"data.berth.decision": &e.query, "data.berth.hidden": &e.hidden} {
+		*prepared, err = rego.New(rego.Query(query), rego.Compiler(compiler), rego.StrictBuiltinErrors(true), rego.Store(store)).PrepareForEval(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
 }
 
 // readsChanges reports whether any rule could see input.changes. If none can, a million changes need not be listed.
@@ -105,43 +104,57 @@ func (e *Engine) Decide(ctx context.Context, input Input) (Decision, error) {
 		value.Insert(ast.StringTerm("changes"), ast.ArrayTerm(changes...))
 		limit += time.Duration(len(changes)) * timePerChange
 	}
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	results, err := e.query.Eval(limited, rego.EvalParsedInput(value))
-	switch {
-	case ctx.Err() != nil:
-		return Decision{}, ctx.Err()
-	case err != nil && limited.Err() != nil:
-		return refusal("policy ran past its time limit of %v", limit), nil
-	case err != nil:
-		return refusal("policy failed: %v", err), nil
-	case len(results) != 1:
-		return refusal("policy gave no decision"), nil
+	var decision Decision
+	err := evaluate(ctx, e.query, value, limit, &decision)
+	if err == nil && decision.Allow {
+		err = e.complete(ctx, input, &decision)
 	}
-	decision, err := decode(results[0].Expressions[0].Value, input.Action)
-	if err != nil {
-		return refusal("policy gave a malformed decision: %v", err), nil
+	if ctx.Err() != nil {
+		return Decision{}, ctx.Err()
+	} else if err != nil {
+		return refusal("%v", err), nil
+	} else if decision.Allow && input.Action == ActionCommit {
+		return guardPaths(input, decision)
 	}
 	return decision, nil
+}
+
+// complete checks a decision that allows, and adds the paths that are hidden from the caller for other reasons.
+func (e *Engine) complete(ctx context.Context, input Input, decision *Decision) error {
+	limits := decision.Limits
+	if input.Action == ActionExec && (min(limits.MemoryBytes, limits.OutputBytes) <= 0 || min(limits.CPUs, limits.Processes) < 0 || limits.ScratchBytes < 0) {
+		return errors.New("policy gave a malformed decision: limits must be above zero")
+	} else if input.Action != ActionExec && input.Action != ActionCommit {
+		return nil
+	}
+	return e.completePaths(ctx, input, decision)
+}
+
+// evaluate decodes a query's value. Its errors are worded as reasons to deny.
+func evaluate(ctx context.Context, query rego.PreparedEvalQuery, input ast.Value, limit time.Duration, into any) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	results, err := query.Eval(limited, rego.EvalParsedInput(input))
+	switch {
+	case err != nil && limited.Err() != nil:
+		return fmt.Errorf("policy ran past its time limit of %v", limit)
+	case err != nil:
+		return fmt.Errorf("policy failed: %w", err)
+	case len(results) != 1:
+		return errors.New("policy gave no decision")
+	}
+	data, err := json.Marshal(results[0].Expressions[0].Value)
+	if err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(into)
+	}
+	if err != nil {
+		return fmt.Errorf("policy gave a malformed decision: %w", err)
+	}
+	return nil
 }
 
 func refusal(format string, args ...any) Decision {
 	return Decision{Status: api.StatusDenied, Reason: fmt.Sprintf(format, args...)}
-}
-
-func decode(value any, action string) (decision Decision, err error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return Decision{}, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&decision); err != nil {
-		return Decision{}, err
-	}
-	limits := decision.Limits
-	if decision.Allow && action == ActionExec && (limits.MemoryBytes <= 0 || limits.OutputBytes <= 0 || limits.CPUs < 0 || limits.Processes < 0 || limits.ScratchBytes < 0) {
-		return Decision{}, errors.New("limits must be above zero")
-	}
-	return decision, nil
 }

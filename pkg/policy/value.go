@@ -7,17 +7,25 @@ import "github.com/open-policy-agent/opa/v1/ast"
 func (in Input) value() ast.Object {
 	value := ast.NewObject(
 		text("action", in.Action),
-		field("caller", ast.ObjectTerm(text("tenant", in.Caller.Tenant), text("name", in.Caller.Name))),
+		field("caller", ast.NewTerm(addSet(ast.NewObject(text("tenant", in.Caller.Tenant), text("name", in.Caller.Name)), "token", in.Caller.Token))),
 		field("workspace", ast.ObjectTerm(text("name", in.Workspace.Name), field("labels", object(in.Workspace.Labels)))),
 	)
 	if in.Exec != nil {
 		value.Insert(ast.StringTerm("exec"), in.Exec.term())
 	}
-	if in.Operation != "" {
-		value.Insert(ast.StringTerm("operation"), ast.StringTerm(in.Operation))
+	addSet(value, "operation", in.Operation)
+	addSet(value, "path", in.Path)
+	addSet(value, "target", in.Target)
+	addSet(value, "host", in.Host)
+	if in.Port != 0 {
+		value.Insert(ast.StringTerm("port"), ast.IntNumberTerm(in.Port))
 	}
-	if in.Path != "" {
-		value.Insert(ast.StringTerm("path"), ast.StringTerm(in.Path))
+	if in.Asked {
+		value.Insert(ast.StringTerm("asked"), ast.BooleanTerm(true))
+	}
+	if len(in.Secrets) > 0 {
+		secrets := list("secrets", in.Secrets)
+		value.Insert(secrets[0], secrets[1])
 	}
 	if len(in.Labels) > 0 {
 		value.Insert(ast.StringTerm("labels"), object(in.Labels))
@@ -32,6 +40,14 @@ func (in Input) value() ast.Object {
 	return value
 }
 
+// addSet adds a text to an object, unless it is empty.
+func addSet(to ast.Object, name, value string) ast.Object {
+	if value != "" {
+		to.Insert(ast.StringTerm(name), ast.StringTerm(value))
+	}
+	return to
+}
+
 func (e *Exec) term() *ast.Term {
 	fields := [][2]*ast.Term{
 		text("job", e.Job), text("command", e.Command), text("language", e.Language), text("backend", e.Backend),
@@ -42,6 +58,12 @@ func (e *Exec) term() *ast.Term {
 	}
 	if from := e.Escalation; from != nil {
 		fields = append(fields, field("escalation", ast.ObjectTerm(text("from", from.From), text("cause", from.Cause), text("reason", from.Reason))))
+	}
+	if len(e.Hidden) > 0 {
+		fields = append(fields, list("hidden", e.Hidden))
+	}
+	if len(e.ReadOnly) > 0 {
+		fields = append(fields, list("read_only", e.ReadOnly))
 	}
 	return ast.ObjectTerm(fields...)
 }

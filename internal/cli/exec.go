@@ -26,12 +26,9 @@ type execOptions struct {
 	cwd       string
 	env       []string
 	stdin     bool
+	terminal  bool
 	importDir string
 	input     string
-}
-
-func (a *app) jobCommands() []*cobra.Command {
-	return []*cobra.Command{a.execCommand(), a.waitCommand(), a.killCommand()}
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -40,7 +37,7 @@ func (a *app) execCommand() *cobra.Command {
 		func(berth *client.Client, args []string) error { return a.exec(berth, &o, args) })
 	command.Long = "Run a command in a workspace, as one transaction. One argument is a bash script; several are a program and its arguments.\n" +
 		"The exit status is the command's, 124 after a timeout, and 125 if it did not exit for any other reason."
-	command.Example = "  berth exec --import . 'grep -rl TODO . | wc -l'\n  berth exec -w demo --atomic make test"
+	command.Example = "  berth exec --import . 'grep -rl TODO . | wc -l'\n  berth exec -w demo --atomic make test\n  berth exec -it --timeout 8h bash"
 	command.Annotations = map[string]string{passesExitCode: "yes"}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
@@ -54,6 +51,7 @@ func (a *app) execCommand() *cobra.Command {
 	flags.StringArrayVarP(&o.env, "env", "e", nil, "set a variable, as `K=V`, or pass on the variable K")
 	flags.StringVar(&o.request.Shell, "shell", "", "keep the directory and exported variables under this `name`, from job to job")
 	flags.BoolVarP(&o.stdin, "interactive", "i", false, "give the command this standard input")
+	flags.BoolVarP(&o.terminal, "tty", "t", false, "give the command a terminal")
 	flags.StringVar(&o.importDir, "import", "", "import this `directory` first")
 	flags.BoolVar(&o.request.DryRun, "dry-run", false, "report the changes, and commit nothing")
 	flags.BoolVar(&o.request.Atomic, "atomic", false, "commit only if the command exits with 0")
@@ -85,6 +83,9 @@ func script(args []string) string {
 func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err error) {
 	request = o.request
 	request.Workspace, request.Command, request.Cwd = a.workspace(), api.Text(script(args)), api.Text(o.cwd)
+	if request.Language == "js" {
+		request.Command, request.Args = api.Text(args[0]), args[1:]
+	}
 	if request.TimeoutMS = o.timeout.Milliseconds(); request.TimeoutMS <= 0 {
 		return request, invalid("the timeout must be at least 1ms")
 	}
@@ -103,10 +104,10 @@ func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err
 		}
 		request.Env[name] = api.Text(value)
 	}
-	if o.stdin {
-		request.StdinBase64, err = a.readInput(io.LimitReader(a.stdin, api.MaxStdinBytes+1))
+	if o.terminal {
+		request.Terminal = new(a.terminal())
 	}
-	return request, err
+	return request, nil
 }
 
 // readInput lets an interrupt end the wait for a terminal or a pipe.
@@ -133,7 +134,7 @@ func (a *app) exec(berth *client.Client, o *execOptions, args []string) error {
 		}
 	}
 	return a.attend(func(stdout, stderr io.Writer) (*api.Result, error) {
-		result, err := berth.Run(a.ctx, request, stdout, stderr)
+		result, err := a.run(berth, request, o.stdin, client.Streams{Stdout: stdout, Stderr: stderr})
 		if err == nil && request.DryRun && !a.json {
 			for _, change := range result.Changes {
 				a.say("dry run: would %s %s", change.Op, safe(change.Path))
@@ -141,6 +142,29 @@ func (a *app) exec(berth *client.Client, o *execOptions, args []string) error {
 		}
 		return result, err
 	})
+}
+
+// run joins a job to this process's input and terminal.
+func (a *app) run(berth *client.Client, request api.ExecRequest, interactive bool, streams client.Streams) (*api.Result, error) {
+	ctx := a.ctx
+	if !signal.Ignored(syscall.SIGHUP) { // A window that is closed must end the job too.
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
+	if interactive {
+		streams.Stdin = a.stdin
+	}
+	if request.Terminal != nil && !request.Detach {
+		if streams.Resize = a.sizes(ctx); interactive {
+			restore, err := a.passKeys()
+			if err != nil {
+				return nil, err
+			}
+			defer restore()
+		}
+	}
+	return berth.Attach(ctx, request, streams)
 }
 
 // attend shows a job's output and ending, and gives its exit status.
@@ -178,35 +202,27 @@ func (a *app) explain(result *api.Result) error {
 	if result.Status == api.StatusRunning {
 		return a.show(nil, "%s", result.Job)
 	}
+	if a.explainEnding(result); result.Value != nil {
+		return a.show(nil, "%s", result.Value)
+	}
+	return nil
+}
+
+func (a *app) explainEnding(result *api.Result) {
 	for _, warning := range result.Warnings {
 		a.say("%s", warning)
 	}
 	if result.Status != api.StatusExited {
 		a.say("%s: %s", result.Status, result.Reason)
+	} else if result.ExitCode == nil {
+		a.say("the service has ended, and its exit code is not known")
 	} else if result.StdoutTruncated || result.StderrTruncated {
 		a.say("part of the output could not be kept")
 	}
 	if result.KeptIn != "" {
 		a.say("the job's changes are kept in a fork: berth merge -w %s %s, with --theirs if they should replace the other change", result.Workspace, result.KeptIn)
 	}
-	if result.Value != nil {
-		return a.show(nil, "%s", result.Value)
+	if result.Service != "" {
+		a.say("what the job left running is now the service %s: see berth logs, forward and kill", result.Service)
 	}
-	return nil
-}
-
-func (a *app) waitCommand() *cobra.Command {
-	command := a.clientCommand("wait JOB", "Show a job's output, and wait for its end", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
-		return a.attend(func(stdout, stderr io.Writer) (*api.Result, error) {
-			return berth.Follow(a.ctx, args[0], stdout, stderr)
-		})
-	})
-	command.Annotations = map[string]string{passesExitCode: "yes"}
-	return command
-}
-
-func (a *app) killCommand() *cobra.Command {
-	return a.clientCommand("kill JOB", "Stop a job, keeping its changes so far", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
-		return berth.Kill(a.ctx, args[0])
-	})
 }

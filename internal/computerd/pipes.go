@@ -94,6 +94,9 @@ func (p *pipes) listen(t *task) {
 // feed copies stdin until it ends or nobody reads it.
 func (p *pipes) feed(t *task) {
 	defer p.endInput()
+	if t.HasStdin {
+		t.report(guestproto.Report{TookStdin: true})
+	}
 	for midLine := false; ; {
 		select {
 		case data := <-t.stdin:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,17 +22,22 @@ const (
 	defaultTimeout = 10 * time.Minute
 	maxTimeout     = 24 * time.Hour
 	maxIDBytes     = 256
-	// With its decision, a job must fit one NATS message.
-	maxJobBytes = 680 << 10
+	summaryBytes   = 200
 )
 
 var backends = []string{api.BackendAuto, api.BackendIsolate, api.BackendContainer, api.BackendVM}
+
+var terminalType = regexp.MustCompile(`^[\w.+-]{0,100}$`)
 
 // newJob checks a request and returns the job, not yet decided.
 func newJob(c *call, request api.ExecRequest) (*fleet.Job, error) {
 	j := &fleet.Job{
 		Protocol: fleet.Protocol, Command: []byte(request.Command), Shell: request.Shell, Atomic: request.Atomic, Stdin: request.StdinBase64, Input: request.Input,
 		Ticket: fleet.Ticket{ID: fleet.NewJobID(), Caller: c.caller, Workspace: c.key(request.Workspace).Name, Submitted: time.Now()},
+	}
+	j.Summary, j.StdinOpen, j.Terminal = request.Command[:min(len(request.Command), summaryBytes)], request.StdinOpen, request.Terminal
+	for _, arg := range request.Args {
+		j.Args = append(j.Args, []byte(arg))
 	}
 	if request.Stdin != "" {
 		j.Stdin = []byte(request.Stdin)
@@ -46,15 +52,11 @@ func newJob(c *call, request api.ExecRequest) (*fleet.Job, error) {
 	}
 	j.Exec = policy.Exec{
 		Job: j.ID, Language: cmp.Or(request.Language, "sh"), Programs: names(report.Programs), Lacks: names(report.Lacks),
-		Image: request.Image, Hosts: request.Net, Detach: request.Detach,
+		Image: request.Image, Hosts: request.Net, Detach: request.Detach, Terminal: request.Terminal != nil,
 		Backend: cmp.Or(request.Backend, api.BackendAuto), TimeoutMS: j.Timeout.Milliseconds(), DryRun: request.DryRun,
 	}
-	size := len(j.Command) + len(j.Stdin) + len(j.Input)
-	for _, variable := range j.Env {
-		size += len(variable) + 4
-	}
-	if size > maxJobBytes {
-		return nil, refuse(api.CodeTooLarge, "the command, environment and input together are over the limit of %d KiB", maxJobBytes>>10)
+	if j.Size() > fleet.MaxJobBytes {
+		return nil, refuse(api.CodeTooLarge, "the command, environment and input together are over the limit of %d KiB", fleet.MaxJobBytes>>10)
 	}
 	return j, nil
 }
@@ -82,6 +84,8 @@ func checkFields(r api.ExecRequest) error {
 		return refuse(api.CodeInvalidRequest, "unknown language %.40q: use sh or js", r.Language)
 	case r.Input != nil && r.Language != "js":
 		return refuse(api.CodeInvalidRequest, "only a JavaScript job takes an input: give a shell job standard input")
+	case len(r.Args) > 0 && r.Language != "js":
+		return refuse(api.CodeInvalidRequest, "only a JavaScript job takes args: quote a shell job's in its command")
 	case r.Image != "" && jetstreamfs.CheckName("image", r.Image) != nil:
 		return jetstreamfs.CheckName("image", r.Image)
 	case r.TimeoutMS < 0 || r.TimeoutMS > maxTimeout.Milliseconds():
@@ -89,7 +93,9 @@ func checkFields(r api.ExecRequest) error {
 	case r.Stdin != "" && r.StdinBase64 != nil:
 		return refuse(api.CodeInvalidRequest, "give stdin or stdin_base64, not both")
 	case len(r.Stdin)+len(r.StdinBase64) > api.MaxStdinBytes:
-		return refuse(api.CodeTooLarge, "standard input is over the limit of %d KiB: write it to a file and read that", api.MaxStdinBytes>>10)
+		return refuse(api.CodeTooLarge, "standard input is over the limit of %d KiB for one request: set stdin_open, and send the rest to %s", api.MaxStdinBytes>>10, api.SubjectJobInput)
+	case r.Terminal != nil && !terminalType.MatchString(r.Terminal.Type):
+		return refuse(api.CodeInvalidRequest, "the terminal's type %.80q is not a name such as xterm-256color", r.Terminal.Type)
 	case len(r.ID) > maxIDBytes:
 		return refuse(api.CodeTooLarge, "the id is over the limit of %d bytes", maxIDBytes)
 	case r.Shell != "":

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -23,10 +24,6 @@ const (
 )
 
 var errNoJob = errors.New("no such job")
-
-func (c *Coordinator) jobEndpoints() map[string]handler {
-	return map[string]handler{api.SubjectJobRead: typed(c.readJob), api.SubjectJobKill: typed(c.killJob)}
-}
 
 // A waiter follows one job on behalf of one request. It ends a job whose worker cannot.
 type waiter struct {
@@ -49,12 +46,12 @@ func (w *waiter) find(job fleet.JobRef) error {
 	switch w.ending = state.Ending; {
 	case err != nil:
 		return err
-	case ticket != nil:
-		w.ticket = *ticket
 	case state.Started != nil:
 		w.ticket = state.Started.Ticket
+	case ticket != nil:
+		w.ticket = *ticket
 	case state.Ending != nil:
-		w.ticket = fleet.Ticket{ID: job.ID, Workspace: state.Ending.Workspace, Caller: policy.Caller{Tenant: job.Tenant}}
+		w.ticket = fleet.Ticket{ID: job.ID, Workspace: state.Ending.Workspace, Caller: policy.Caller{Tenant: job.Tenant, Name: state.Ending.Caller}}
 	default:
 		return errNoJob
 	}
@@ -62,9 +59,11 @@ func (w *waiter) find(job fleet.JobRef) error {
 }
 
 // next waits for the job to end, for new output, or for the time to poll.
-func (w *waiter) next() error {
+func (w *waiter) next() error { return w.nextWithin(pollEvery) }
+
+func (w *waiter) nextWithin(patience time.Duration) error {
 	var heard bool
-	if w.ending, heard = w.watch.Next(w.ctx, pollEvery); !heard && w.ctx.Err() == nil {
+	if w.ending, heard = w.watch.Next(w.ctx, patience); !heard && w.ctx.Err() == nil {
 		if err := w.poll(); err != nil && time.Now().After(w.ticket.Deadline()) {
 			return err
 		}
@@ -99,13 +98,17 @@ func (w *waiter) poll() error {
 
 // reply waits for as long as the request asked.
 func (w *waiter) reply(request api.ExecRequest) (api.Result, error) {
-	for waited := false; w.ending == nil && !request.Detach && (!waited || !request.Stream); waited = true {
+	accept := sync.OnceValue(func() error { return w.fleet.Ledger.Accept(w.ctx, w.ticket) })
+	for waited := false; w.ending == nil && !request.Detach && !request.StdinOpen && (!waited || !request.Stream); waited = true {
+		if time.Since(w.ticket.Submitted) >= pollEvery {
+			_ = accept() // Others can then find it in a list, and kill it. This caller needs none of that.
+		}
 		if err := w.next(); err != nil {
 			return api.Result{}, refuse(api.CodeUnavailable, "the coordinator stopped waiting for job %s, which may still run: %v", w.ticket.ID, err)
 		}
 	}
 	if w.ending == nil {
-		if err := w.fleet.Ledger.Accept(w.ctx, w.ticket); err != nil {
+		if err := accept(); err != nil {
 			return api.Result{}, fmt.Errorf("job %s is queued, but cannot be followed: %w", w.ticket.ID, err)
 		}
 	} else if w.ending.Short() {
@@ -119,7 +122,8 @@ func (w *waiter) reply(request api.ExecRequest) (api.Result, error) {
 // withStoredOutput returns the result with as much output as fits.
 func (w *waiter) withStoredOutput() api.Result {
 	var streams [2][]byte
-	stored := w.ending.Stored
+	stored, taken := w.ending.Stored, len(w.ending.Value)/2 // A module's value takes its room from both streams.
+	room := resultOutputBytes - taken
 	if stored == [2]int64{} {
 		return w.ending.Result
 	}
@@ -129,16 +133,16 @@ func (w *waiter) withStoredOutput() api.Result {
 			if piece.Stderr {
 				stream = &streams[1]
 			}
-			*stream = append(*stream, piece.Data[:min(len(piece.Data), resultOutputBytes-len(*stream))]...)
+			*stream = append(*stream, piece.Data[:min(len(piece.Data), room-len(*stream))]...)
 		}
-		if err != nil || (int64(len(streams[0])) >= min(stored[0], resultOutputBytes) && int64(len(streams[1])) >= min(stored[1], resultOutputBytes)) {
+		if err != nil || (int64(len(streams[0])) >= min(stored[0], int64(room)) && int64(len(streams[1])) >= min(stored[1], int64(room))) {
 			break // Output that cannot be read counts as cut: the caller must still hear how the job ended.
 		}
 	}
 	result := w.ending.Result
 	for i := range streams {
 		if utf8.Valid(streams[i]) || int64(len(streams[i])) < stored[i] {
-			streams[i] = fit(streams[i])
+			streams[i] = fit(streams[i], maxStreamJSON-taken)
 		}
 	}
 	result.SetOutput(streams[0], streams[1])
@@ -151,7 +155,7 @@ func (w *waiter) withStoredOutput() api.Result {
 const maxStreamJSON = 344 << 10
 
 // fit cuts text to what a result holds, and between characters. Bytes that are not text fit already, as base64.
-func fit(stream []byte) []byte {
+func fit(stream []byte, room int) []byte {
 	size := 0
 	for i := 0; i < len(stream); {
 		r, n := utf8.DecodeRune(stream[i:])
@@ -167,7 +171,7 @@ func fit(stream []byte) []byte {
 		case r < ' ' || r == '\u2028' || r == '\u2029':
 			size += 5
 		}
-		if size > maxStreamJSON {
+		if size > room {
 			return stream[:i]
 		}
 		i += n
@@ -190,67 +194,11 @@ func (c *Coordinator) follow(this *call, id, action, operation string) (*waiter,
 	if err = w.find(ref); errors.Is(err, errNoJob) {
 		err = unknown
 	} else if err == nil {
-		err = c.allowByName(this, w.ticket.Workspace, policy.Input{Action: action, Operation: operation})
+		err = c.allowJob(this, w.ticket, action, operation)
 	}
 	if err != nil {
 		watch.Close()
 		return nil, err
 	}
 	return w, nil
-}
-
-func (c *Coordinator) readJob(this *call, request api.JobRequest) (api.JobEvents, error) {
-	w, err := c.follow(this, request.Job, policy.ActionRead, "job.read")
-	if err != nil {
-		return api.JobEvents{}, err
-	}
-	defer w.watch.Close()
-	events := api.JobEvents{Cursor: request.Cursor}
-	for start := time.Now(); ; {
-		// The ending was read before the parts, so if there is one, these are the last.
-		size := 0
-		for part, err := range c.fleet.Outputs.Read(this.ctx, w.ticket.Ref(), events.Cursor) {
-			if size += part.Size(); err != nil || (size > fleet.MaxPartBytes && events.Cursor != request.Cursor) {
-				return events, err
-			}
-			events.Output, events.Changes, events.Cursor = append(events.Output, part.Output...), append(events.Changes, part.Changes...), part.Cursor
-		}
-		if w.ending != nil && size < fleet.MaxPartBytes/2 {
-			return last(events, w.ending), nil
-		} else if size > 0 || time.Since(start) > longPoll {
-			return events, nil
-		}
-		if err := w.next(); err != nil {
-			return api.JobEvents{}, err
-		}
-	}
-}
-
-// last adds a job's ending to its events, with the output and changes that it holds moved out of it.
-func last(events api.JobEvents, ending *fleet.Ending) api.JobEvents {
-	result := ending.Result
-	stdout, stderr := result.Output()
-	for _, piece := range []api.Output{{Data: stdout}, {Stderr: true, Data: stderr}} {
-		if len(piece.Data) > 0 {
-			events.Output = append(events.Output, piece)
-		}
-	}
-	if ending.StoredChanges == 0 {
-		events.Changes = result.Changes
-	} else {
-		result.ChangesTruncated = ending.MoreChanges
-	}
-	result.SetOutput(nil, nil)
-	result.Changes, events.Result = []api.Change{}, &result
-	events.StdoutBytes, events.StderrBytes = ending.Stored[0]+int64(len(stdout)), ending.Stored[1]+int64(len(stderr))
-	return events
-}
-
-func (c *Coordinator) killJob(this *call, request api.JobRequest) (struct{}, error) {
-	w, err := c.follow(this, request.Job, policy.ActionAdmin, "job.kill")
-	if err != nil {
-		return struct{}{}, err
-	}
-	defer w.watch.Close()
-	return struct{}{}, c.fleet.Ledger.Kill(this.ctx, w.ticket.Ref())
 }

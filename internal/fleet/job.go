@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,12 @@ type Ticket struct {
 	Workspace string        `json:"workspace"`
 	Submitted time.Time     `json:"submitted"`
 	Timeout   time.Duration `json:"timeout"`
+	// Summary is the start of the command.
+	Summary api.Text `json:"summary,omitempty"`
+	// StdinOpen says that more input follows, as controls.
+	StdinOpen bool `json:"stdin_open,omitempty"`
+	// ServiceOf names the job that left this one's processes running.
+	ServiceOf string `json:"service_of,omitempty"`
 
 	// These are of the latest decision.
 	Backend    string          `json:"backend"`
@@ -49,6 +56,9 @@ type Job struct {
 	Shell  string   `json:"shell,omitempty"`
 	Atomic bool     `json:"atomic,omitempty"`
 	Input  []byte   `json:"input,omitempty"`
+	Args   [][]byte `json:"args,omitempty"`
+
+	Terminal *api.Terminal `json:"terminal,omitempty"`
 
 	PolicyRevision string        `json:"policy_revision"`
 	CanEscalate    bool          `json:"can_escalate,omitempty"`
@@ -57,6 +67,27 @@ type Job struct {
 	Image    string   `json:"image,omitempty"`
 	Hidden   []string `json:"hidden,omitempty"`
 	ReadOnly []string `json:"read_only,omitempty"`
+}
+
+// MaxJobBytes bounds a job's Size, so that it fits one NATS message with its decision.
+const MaxJobBytes = 680 << 10
+
+// Size adds up the command, its arguments, the environment and the input.
+func (j *Job) Size() int {
+	size := len(j.Command) + len(j.Stdin) + len(j.Input)
+	for _, word := range slices.Concat(j.Env, j.Args) {
+		size += len(word) + 4
+	}
+	return size
+}
+
+// A Listed is a job in a listing.
+type Listed struct {
+	Ticket
+	// Taken says that an isolate worker has it. No start is recorded for such a job.
+	Taken bool `json:"-"`
+	// Cursor is for listing on from there.
+	Cursor uint64 `json:"-"`
 }
 
 // Key names the job's workspace.
@@ -81,6 +112,11 @@ func (t Ticket) Result(status, reason string) api.Result {
 		Job: t.ID, Workspace: t.Workspace, Status: status, Backend: t.Backend, Reason: reason, DecisionID: t.DecisionID,
 		Escalation: t.Escalation, Changes: []api.Change{}, DurationMS: float64(time.Since(t.Submitted).Microseconds()) / 1000,
 	}
+}
+
+// Ending is Result as the ledger keeps it.
+func (t Ticket) Ending(status, reason string) Ending {
+	return Ending{Result: t.Result(status, reason), Caller: t.Caller.Name}
 }
 
 // PolicyInput returns what policy is told about the job.
@@ -119,3 +155,9 @@ func KeyedJobID(workspaceID, key string) string {
 
 // ValidJobID reports whether a string has the form of a job's ID.
 func ValidJobID(id string) bool { return validJobID.MatchString(id) }
+
+// NewConnectionID returns the ID of a connection to a port. It is never that of a job.
+func NewConnectionID() string { return "c" + strings.ToLower(rand.Text()[:24]) }
+
+// ValidConnectionID reports whether a string has the form of a connection's ID.
+func ValidConnectionID(id string) bool { return strings.HasPrefix(id, "c") && ValidJobID("j"+id[1:]) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -40,6 +41,8 @@ type Start struct {
 // An Ending is a job's result. It holds short output and changes itself; longer ones are in Outputs.
 type Ending struct {
 	api.Result
+	// Caller is the name of who submitted the job.
+	Caller string `json:"caller,omitempty"`
 	// Stored counts the bytes of standard output and of standard error that went to Outputs.
 	Stored [2]int64 `json:"stored,omitzero"`
 	// StoredChanges counts the changes that went there, which are then all that there are, unless MoreChanges.
@@ -109,7 +112,7 @@ func (l *Ledger) End(ctx context.Context, job JobRef, seen State, ending Ending)
 // Abandon ends a job whose worker is gone. The head decides: either an abort receipt goes into it, after
 // which the job cannot commit and is lost, or the job has committed, and its receipt gives its result.
 func (l *Ledger) Abandon(ctx context.Context, ticket Ticket, reason string) (*Ending, error) {
-	ending := Ending{Result: ticket.Result(api.StatusLost, reason)}
+	ending := ticket.Ending(api.StatusLost, reason)
 	workspace, err := l.store.Workspace(ctx, ticket.Key(), jetstreamfs.Create)
 	if err != nil {
 		return nil, err
@@ -146,6 +149,21 @@ func (l *Ledger) Ticket(ctx context.Context, job JobRef) (ticket *Ticket, err er
 		err = json.Unmarshal(entry.Value, &ticket)
 	}
 	return ticket, err
+}
+
+// Accepted yields a tenant's tickets after a cursor, oldest first.
+func (l *Ledger) Accepted(ctx context.Context, tenant string, cursor uint64) iter.Seq2[Listed, error] {
+	return func(yield func(Listed, error) bool) {
+		for entry, err := range l.records.ScanAfter(ctx, token(tenant)+".*.ticket", cursor) {
+			listed := Listed{Cursor: entry.Sequence}
+			if err == nil {
+				err = json.Unmarshal(entry.Value, &listed)
+			}
+			if !yield(listed, err) {
+				return
+			}
+		}
+	}
 }
 
 const killSubject = internalPrefix + "kill"

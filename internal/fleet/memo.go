@@ -20,7 +20,10 @@ func (e Ending) Memo() []byte {
 	e.StdoutTruncated = e.StdoutTruncated || len(stdout) > MemoOutputBytes
 	e.StderrTruncated = e.StderrTruncated || len(stderr) > MemoOutputBytes
 	e.SetOutput(stdout[:min(len(stdout), MemoOutputBytes)], stderr[:min(len(stderr), MemoOutputBytes)])
-	e.Changes, e.Warnings, e.StoredChanges = nil, nil, 0
+	e.Changes, e.Warnings, e.StoredChanges, e.Hosts = nil, nil, 0, nil
+	if len(e.Value) > MemoOutputBytes {
+		e.Value, e.Warnings = nil, []string{"the module's value was lost with its worker, after its changes were committed"}
+	}
 	memo, _ := json.Marshal(e)
 	if len(memo) > 8<<10 { // Only the reasons can be this long.
 		e.Reason, e.Escalation = "", nil

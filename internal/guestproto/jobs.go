@@ -7,7 +7,7 @@ type Order struct {
 	_     struct{} `cbor:",toarray"`
 	Job   uint64
 	Start *Start
-	// Stdin is acknowledged with Report.TookStdin.
+	// Stdin is acknowledged with Report.TookStdin. None is sent until a first such report says that the job has started.
 	Stdin    []byte
 	EndStdin bool
 	// Ack acknowledges one report of output or changes.

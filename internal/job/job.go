@@ -43,6 +43,7 @@ type Attempt struct {
 	Command  string
 	Language string
 	Input    []byte
+	Args     []string
 	// Cwd is absolute.
 	Cwd string
 	// Env is the whole environment, as K=V.

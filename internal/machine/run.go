@@ -37,6 +37,7 @@ type run struct {
 
 	reports      chan *guestproto.Report
 	stdinCredits chan struct{} // holds a token for each block that the guest has yet to take
+	feed         func()        // starts feedStdin, once
 	// stopping is closed by stop, and ended when the run is over.
 	stopping, ended chan struct{}
 	stop            func()
@@ -77,9 +78,6 @@ func (g *guest) run(ctx context.Context, attempt *job.Attempt) (job.Outcome, err
 	})
 	defer release()
 	defer context.AfterFunc(ctx, r.stop)()
-	if start.HasStdin {
-		go r.feedStdin()
-	}
 	if attempt.OnStart != nil {
 		attempt.OnStart(r)
 	}
@@ -102,6 +100,11 @@ func (g *guest) newRun(ctx context.Context, attempt *job.Attempt, limits job.Lim
 		stopping:     make(chan struct{}), ended: make(chan struct{}),
 		changes: applier{ctx: g.life, edit: attempt.Edit, paths: guestproto.MaxChanges, bytes: limits.ScratchBytes},
 	}
+	r.feed = sync.OnceFunc(func() {
+		if attempt.Stdin != nil {
+			go r.feedStdin()
+		}
+	})
 	r.stop = sync.OnceFunc(func() {
 		close(r.stopping)
 		g.order(guestproto.Order{Job: r.id, Stop: true})
@@ -173,10 +176,12 @@ func (r *run) streamFailed(doing string, err error) {
 	}
 }
 
+// tookStdin reads no input before the job has started, so that one which cannot leaves it for another try.
 func (r *run) tookStdin() {
 	select {
 	case <-r.stdinCredits:
 	default:
+		r.feed()
 	}
 }
 

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +38,11 @@ type attempt struct {
 // run runs the job, and again for as long as the isolate's attempts conflict and nobody has seen their output.
 func (c *claim) run() error {
 	deadline, workspace := time.Now().Add(c.job.Timeout), c.workspace
+	stop, err := c.attend(workspace.Info().ID)
+	if err != nil {
+		return c.refuse(api.StatusFailed, err.Error())
+	}
+	defer stop()
 	for runs := 1; ; runs++ {
 		a := &attempt{claim: c, base: workspace}
 		mayRerun := !c.hasMachines() && runs < maxRuns && time.Now().Before(deadline)
@@ -62,7 +66,7 @@ func (c *claim) run() error {
 }
 
 func (a *attempt) run(mayRerun bool) error {
-	a.ending.Result = a.job.Result(api.StatusExited, "")
+	a.ending = a.job.Ending(api.StatusExited, "")
 	a.ending.Base = a.base.Info().Revision
 	a.ending.Revision = a.ending.Base
 	if err := a.prepare(); err != nil {
@@ -76,7 +80,7 @@ func (a *attempt) run(mayRerun bool) error {
 	if escalation := a.escalation(err, stopped); escalation != nil {
 		return a.escalate(*escalation)
 	}
-	if errors.Is(stopped, errShutdown) && !a.repeatable() {
+	if errors.Is(stopped, errShutdown) && (!a.repeatable() || a.job.StdinOpen) {
 		return a.abandon("the worker was stopped while it ran the job")
 	} else if errors.Is(stopped, errShutdown) {
 		return errShutdown
@@ -94,6 +98,7 @@ func (a *attempt) run(mayRerun bool) error {
 
 // markEffect records durably that an isolate job is about to act outside its workspace.
 func (a *attempt) markEffect() error {
+	a.output.stay()
 	ours, err := a.markStarted()
 	if err == nil && !ours {
 		err = errors.New("the job has ended elsewhere")
@@ -101,8 +106,10 @@ func (a *attempt) markEffect() error {
 	return err
 }
 
-// repeatable reports whether the attempt has left nothing that cannot be taken back: no output seen, and no outside effect.
-func (a *attempt) repeatable() bool { return a.state.Started == nil && !a.output.seen() }
+// repeatable reports whether the attempt has left nothing that cannot be taken back: no output seen, no input dropped, and no outside effect.
+func (a *attempt) repeatable() bool {
+	return a.state.Started == nil && !a.output.seen() && a.input.whole()
+}
 
 // execute runs the command. Stopped is why it was cut short, if it was.
 func (a *attempt) execute() (stopped, err error) {
@@ -123,8 +130,8 @@ func (a *attempt) execute() (stopped, err error) {
 		defer slow.Stop()
 	}
 	for {
-		if a.job.Stdin != nil {
-			a.Stdin = bytes.NewReader(a.job.Stdin)
+		if a.job.Stdin != nil || a.job.StdinOpen {
+			a.Stdin = a.input.reader(ctx, func() { a.output.outgrow(abandon.Decline(abandon.Size, "more input than can be kept")) })
 		}
 		a.outcome, err = a.runner.Run(ctx, &a.Attempt)
 		if !errors.Is(err, job.ErrNoCwd) || a.job.Cwd != "" || a.Cwd == job.Root {

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -47,6 +49,9 @@ type claim struct {
 	workspace *jetstreamfs.Workspace
 	// machine is guarded by the Worker's lock.
 	machine fleet.Machine
+	input   *input
+	// process is set while the command runs on Linux.
+	process atomic.Pointer[job.Process]
 }
 
 // acknowledge takes a job out of the queue, unless handling it must be tried again.
@@ -81,6 +86,8 @@ func (c *claim) handle() error {
 		return stateErr
 	case c.state.Ending != nil:
 		return nil
+	case c.job.StdinOpen && !c.hasMachines() && !c.firstDelivery() && c.state.Started == nil:
+		return c.abandon("its worker went away with the input that it had been sent")
 	case c.state.Escalation != nil && !c.hasMachines():
 		return c.escalate(*c.state.Escalation)
 	case c.state.Started != nil:
@@ -198,7 +205,7 @@ func (c *claim) abandon(reason string) error {
 
 // refuse ends a job that changed nothing.
 func (c *claim) refuse(status, reason string) error {
-	ending := fleet.Ending{Result: c.job.Result(status, reason)}
+	ending := c.job.Ending(status, reason)
 	if c.workspace != nil {
 		ending.Base, ending.Revision = c.workspace.Info().Revision, c.workspace.Info().Revision
 	}
@@ -234,9 +241,11 @@ func (c *claim) escalate(escalation api.Escalation) error {
 	}); err != nil || c.state.Ending != nil || c.state.Started != nil {
 		return err
 	}
-	job := c.job
-	job.Escalation = c.state.Escalation
-	request, err := json.Marshal(job)
+	moved := c.job
+	if moved.Escalation = c.state.Escalation; c.input != nil {
+		moved.Stdin, moved.StdinOpen = c.input.seal()
+	}
+	request, err := json.Marshal(moved)
 	if err != nil {
 		return err
 	}

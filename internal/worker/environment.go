@@ -28,8 +28,11 @@ func (a *attempt) prepare() (err error) {
 	a.Attempt = job.Attempt{
 		Job: a.job.ID, Workspace: a.base.Info().ID, Command: string(a.job.Command), Cwd: job.Root, Env: job.BaseEnv(),
 		Tenant: a.job.Caller.Tenant, Image: a.job.Image, Domain: a.domain(), Language: a.job.Exec.Language, Input: a.job.Input,
-		KeepShell: a.job.Shell != "", BeforeEffect: sync.OnceValue(a.markEffect),
+		KeepShell: a.job.Shell != "", Terminal: a.job.Terminal, OnStart: a.started, BeforeEffect: sync.OnceValue(a.markEffect),
 		Limits: job.Limits{MemoryBytes: limits.MemoryBytes, OutputBytes: limits.OutputBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
+	}
+	for _, arg := range a.job.Args {
+		a.Args = append(a.Args, string(arg))
 	}
 	if a.Edit, err = a.mask(a.base); err != nil {
 		return err

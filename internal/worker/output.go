@@ -9,7 +9,6 @@ import (
 
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/fleet"
-	"github.com/berth/berth/pkg/api"
 )
 
 const (
@@ -17,6 +16,8 @@ const (
 	maxHeldBytes = 8 << 20
 	// Output streams after this delay, which lets a quick job's go in its result with no write of its own.
 	streamDelay = 20 * time.Millisecond
+	// Somebody may be waiting to see what they typed.
+	echoDelay = time.Millisecond
 	// Output that cannot be stored for this long is dropped, and the result says so.
 	outputPatience = 20 * time.Second
 )
@@ -94,7 +95,7 @@ func (s stream) add(p []byte) {
 		}
 		part := &s.parts[len(s.parts)-1]
 		if len(part.Output) == 0 || part.Output[len(part.Output)-1].Stderr != s.stderr {
-			part.Output = append(part.Output, api.Output{Stderr: s.stderr})
+			part.Output = append(part.Output, fleet.Piece{Stderr: s.stderr})
 			s.lastSize, s.pending = s.lastSize+pieceCost, s.pending+pieceCost
 		}
 		piece, n := &part.Output[len(part.Output)-1], min(len(p), fleet.MaxPartBytes-s.lastSize)
@@ -107,7 +108,11 @@ func (o *output) schedule() {
 	if o.held || o.closed || o.timer != nil || len(o.parts) == 0 {
 		return
 	}
-	o.timer = time.AfterFunc(streamDelay, func() {
+	delay := streamDelay
+	if o.claim.job.Terminal != nil {
+		delay = echoDelay
+	}
+	o.timer = time.AfterFunc(delay, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		if o.timer = nil; !o.closed {
@@ -136,6 +141,7 @@ func (o *output) flush(n int) {
 // store gives up for good after one failure, so that what is stored has no gap.
 func (o *output) store(part fleet.Part) bool {
 	c, name := o.claim, rand.Text()
+	part.Offset = o.stored[0] + o.stored[1]
 	if !o.broken {
 		err := c.retry(outputPatience, func(error) bool { return true }, func() error {
 			return c.fleet.Outputs.Append(c.running, c.job.Ref(), name, part)

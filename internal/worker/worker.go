@@ -241,6 +241,9 @@ func (w *Worker) kill(ref fleet.JobRef) {
 	}
 }
 
+// Fleet returns the worker's handle on what the fleet shares.
+func (w *Worker) Fleet() *fleet.Fleet { return w.fleet }
+
 // Active reports whether the worker has a job in hand.
 func (w *Worker) Active() bool {
 	w.mu.Lock()

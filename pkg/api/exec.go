@@ -13,7 +13,7 @@ const (
 	BackendVM        = "vm"
 )
 
-// Limits of an ExecRequest. A command can be as long as Linux lets one argument be.
+// Limits of an ExecRequest. A command can be as long as Linux lets one argument be. More input can follow: see StdinOpen.
 const (
 	MaxCommandBytes = 128<<10 - 1
 	MaxEnvBytes     = 128 << 10
@@ -29,6 +29,8 @@ type ExecRequest struct {
 	// Language is "sh", the default, or "js", whose module gets Input.
 	Language string          `json:"language,omitempty"`
 	Input    json.RawMessage `json:"input,omitempty"`
+	// Args follow the program and the module in a JavaScript job's process.argv.
+	Args []string `json:"args,omitempty"`
 	// Image takes the place of the workspace's label "image".
 	Image string `json:"image,omitempty"`
 	// Net asks for hosts, besides those of the workspace's label "net". Each is HOST or HOST:PORT, and may start with "*.".
@@ -40,6 +42,10 @@ type ExecRequest struct {
 	// At most one of Stdin and StdinBase64 is set.
 	Stdin       Text   `json:"stdin,omitempty"`
 	StdinBase64 []byte `json:"stdin_base64,omitempty"`
+	// StdinOpen says that more input follows, through SubjectJobInput. The reply then comes at once, as for Detach.
+	StdinOpen bool `json:"stdin_open,omitempty"`
+	// Terminal gives the job one for all three streams. Its output comes as standard output.
+	Terminal *Terminal `json:"terminal,omitempty"`
 	// Shell names a working directory and exported variables that last from job to job.
 	Shell string `json:"shell,omitempty"`
 	// DryRun reports the changes and commits nothing. Atomic commits only on exit 0.
@@ -71,7 +77,7 @@ const (
 	StatusConflict    = "conflict"
 	StatusLost        = "lost"
 	StatusFailed      = "failed"
-	// StatusRunning comes only in answer to Detach or Stream.
+	// StatusRunning comes only in answer to Detach, Stream or StdinOpen, and in a list of jobs.
 	StatusRunning = "running"
 )
 
@@ -101,6 +107,8 @@ type Result struct {
 	ChangesTruncated bool     `json:"changes_truncated,omitempty"`
 	// KeptIn names the fork that holds the changes of a job that met a conflict.
 	KeptIn string `json:"kept_in,omitempty"`
+	// Service is the job that the processes became which this one left running.
+	Service string `json:"service,omitempty"`
 
 	// Output that is not UTF-8 is in the Base64 field instead. Use Output to get either.
 	Stdout          string `json:"stdout"`
@@ -173,29 +181,4 @@ const (
 type Change struct {
 	Path Text   `json:"path"`
 	Op   string `json:"op"`
-}
-
-// A JobRequest names a job.
-type JobRequest struct {
-	Job string `json:"job"`
-	// Cursor is zero at first, and then that of the last JobEvents.
-	Cursor uint64 `json:"cursor,omitempty"`
-}
-
-// JobEvents is the next part of a job's whole output and changes. The reply waits up to ten seconds for one.
-type JobEvents struct {
-	Output  []Output `json:"output,omitempty"`
-	Changes []Change `json:"changes,omitempty"`
-	Cursor  uint64   `json:"cursor"`
-	// Result comes with the last part, and holds no output or changes of its own.
-	Result *Result `json:"result,omitempty"`
-	// The totals come with it. A reader that got less came after the oldest output had been dropped.
-	StdoutBytes int64 `json:"stdout_bytes,omitempty"`
-	StderrBytes int64 `json:"stderr_bytes,omitempty"`
-}
-
-// An Output is a piece of standard output or standard error.
-type Output struct {
-	Stderr bool   `json:"stderr,omitempty"`
-	Data   []byte `json:"data"`
 }

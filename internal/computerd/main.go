@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/computerd/container"
+	"github.com/berth/berth/internal/computerd/guestinit"
 	"github.com/berth/berth/internal/computerd/thread"
 	"github.com/berth/berth/internal/guestproto"
 )
@@ -20,10 +21,11 @@ import (
 // Main runs computerd with its arguments, and returns the code with which the process must exit.
 func Main(args []string) int {
 	flags := flag.NewFlagSet("computerd", flag.ContinueOnError)
-	channel := flags.String("channel", "", "the byte stream to the worker, as `fd:N`")
+	channel := flags.String("channel", "", "the byte stream to the worker, as `fd:N`; with --init, vsock:PORT or serial:NAME")
+	asInit := flags.Bool("init", false, "be the first process of a virtual machine")
 	inContainer := flags.Bool("container", false, "build the container that standard input describes")
 	check := flags.Bool("check", false, "end once the machine is seen to work, with no channel")
-	sweep := flags.String("sweep", "", "wait for the end of the worker that has locked `DIR`, then clear away its containers")
+	sweep := flags.String("sweep", "", "wait for the end of the worker that has locked `DIR`, then clear away its machines")
 	if flags.Parse(args) != nil {
 		return 2
 	}
@@ -31,11 +33,13 @@ func Main(args []string) int {
 	switch {
 	case *sweep != "":
 		err = container.Sweep(*sweep, true)
-	case *inContainer && *check == (*channel == "") && flags.NArg() == 0:
-		err = serve(*channel)
-	default:
-		fmt.Fprintln(os.Stderr, "computerd is started by a vm-worker, with --container and either --channel or --check.")
+	case *inContainer == *asInit || *check != (*channel == "") || flags.NArg() > 0:
+		fmt.Fprintln(os.Stderr, "computerd is started by a vm-worker, with --container or --init, and either --channel or --check.")
 		return 2
+	case *asInit:
+		err = guestinit.Run(os.Args[:len(os.Args)-len(args)], *channel)
+	default:
+		err = serve(*channel)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

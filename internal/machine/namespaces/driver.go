@@ -3,181 +3,149 @@
 package namespaces
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/computerd/bash"
 	"github.com/berth/berth/internal/computerd/cgroup"
 	"github.com/berth/berth/internal/computerd/container"
 	"github.com/berth/berth/internal/computerd/dirfd"
+	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/machine"
+	"github.com/berth/berth/internal/machine/host"
 )
 
-const workerPrefix = "worker-"
-
-// findCgroup looks once, since looking may move the process.
-var findCgroup = sync.OnceValue(cgroup.Find)
+const allNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
 
 type driver struct {
 	options Options
+	home    *host.Home
+}
 
-	mu sync.Mutex
-	// dir is this driver's own directory, locked for as long as it lives.
-	dir *os.File
-	// sweeper outlives a worker that is killed, to remove its cgroups and files.
-	sweeper *exec.Cmd
-	// oldSweeps clear away what earlier workers left.
-	oldSweeps sync.WaitGroup
+func newDriver(options Options) *driver {
+	return &driver{options, &host.Home{StateDir: options.StateDir, Computerd: options.Computerd, NoCgroups: options.NoCgroups}}
 }
 
 // Check starts a container that only sets itself up.
 func (d *driver) Check(ctx context.Context) error {
-	d.mu.Lock()
-	unused := d.dir == nil
-	d.mu.Unlock()
-	if unused { // A driver that is only checked needs no Close.
-		d = &driver{options: d.options}
+	if !d.home.InUse() { // A driver that is only checked needs no Close.
+		d = newDriver(d.options)
 		defer d.Close()
 	}
-	p, err := d.start(nil, "--check")
+	m, err := d.start(ctx, machine.Size{}, false)
 	if err != nil {
 		return err
 	}
 	select {
-	case <-p.ended:
-		if p.err != nil {
-			err = errors.New(cmp.Or(p.Kill(), p.err.Error()))
+	case <-m.Ended():
+		if m.Err() != nil {
+			err = errors.New(cmp.Or(m.Kill(), m.Err().Error()))
 		}
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	return errors.Join(err, p.Destroy())
+	return errors.Join(err, m.Destroy())
 }
 
-func (d *driver) Start(context.Context, machine.Size) (machine.Machine, error) {
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+func (d *driver) Start(ctx context.Context, size machine.Size) (machine.Machine, error) {
+	m, err := d.start(ctx, size, true)
 	if err != nil {
-		return nil, fmt.Errorf("make the machine's channel: %w", err)
+		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "channel"), os.NewFile(uintptr(ends[1]), "channel")
-	defer theirs.Close()
-	p, err := d.start(theirs, "--channel", "fd:3")
-	if err != nil {
-		return nil, errors.Join(err, ours.Close())
-	}
-	return &connected{p, ours}, nil
+	return m, nil
 }
 
-func (d *driver) start(channel *os.File, args ...string) (*process, error) {
+func (d *driver) Close() error { return d.home.Close() }
+
+// start starts computerd. It is process 1 of the container, so all other processes and the
+// mounts end with it.
+func (d *driver) start(ctx context.Context, size machine.Size, connected bool) (_ *host.Machine, err error) {
 	hostDirs, err := cleanHostDirs(d.options.HostDirs)
 	if err := cmp.Or(err, checkHost()); err != nil {
 		return nil, err
 	}
-	ids, err := chooseIDs()
+	m, err := d.home.NewMachine()
 	if err != nil {
 		return nil, err
 	}
-	var cgroups *cgroup.Group
-	if !d.options.NoCgroups {
-		cgroups = findCgroup() // Before the sweeper starts, the worker may be alone in its group.
+	defer func() {
+		if err != nil {
+			err = m.Abandon(err)
+		}
+	}()
+	uid, gid := m.IDs.Users.HostID, m.IDs.Groups.HostID
+	scratch, disk := filepath.Join(m.Dir, "scratch"), filepath.Join(m.Dir, "disk")
+	if err := errors.Join(os.Mkdir(scratch, 0o700), os.Chown(scratch, uid, gid)); err != nil {
+		return nil, fmt.Errorf("make the machine's scratch directory: %w", err)
 	}
-	workerDir, err := d.open()
-	if err != nil {
-		return nil, fmt.Errorf("prepare the state directory: %w", err)
-	}
-	name := strings.ToLower(rand.Text()[:12])
-	spec := container.Spec{HostDirs: hostDirs}
-	if cgroups != nil {
-		spec.Cgroup = cgroups.Child(container.CgroupPrefix + name)
-	}
-	cmd := d.computerd(append([]string{"--container"}, args...)...)
-	if channel != nil {
-		cmd.ExtraFiles = []*os.File{channel}
-	}
-	return startProcess(cmd, filepath.Join(workerDir, name), spec, ids)
-}
-
-// computerd returns a command that has nothing of the worker's environment or session.
-func (d *driver) computerd(args ...string) *exec.Cmd {
-	cmd := exec.Command(d.options.Computerd[0], slices.Concat(d.options.Computerd[1:], args)...)
-	if path, err := filepath.Abs(cmd.Path); err == nil {
-		cmd.Path = path
-	}
-	cmd.Args[0], cmd.Env, cmd.SysProcAttr = "berth", []string{}, &syscall.SysProcAttr{Setsid: true}
-	return cmd
-}
-
-// open returns the driver's directory, which it makes the first time.
-func (d *driver) open() (string, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.dir != nil {
-		return d.dir.Name(), nil
-	}
-	if d.options.StateDir == "" {
-		return "", errors.New("none is set")
-	}
-	state, err := filepath.Abs(d.options.StateDir)
-	if err := cmp.Or(err, os.MkdirAll(state, 0o700)); err != nil {
-		return "", err
-	}
-	// Under this lock, no other worker has a directory that it has yet to lock.
-	stateLock, err := container.Lock(state, true)
-	if err != nil {
-		return "", err
-	}
-	defer stateLock.Close()
-	others, err := stateLock.Readdirnames(-1)
-	if err != nil {
-		return "", err
-	}
-	path, err := os.MkdirTemp(state, workerPrefix)
-	if err != nil {
-		return "", err
-	}
-	dir, err := container.Lock(path, true)
-	if err != nil {
-		return "", err
-	}
-	sweeper := d.computerd("--sweep", path)
-	sweeper.Dir = "/"
-	if err := sweeper.Start(); err != nil {
-		return "", errors.Join(fmt.Errorf("start computerd: %w", err), dir.Close(), os.Remove(path))
-	}
-	d.dir, d.sweeper = dir, sweeper
-	for _, name := range others {
-		if strings.HasPrefix(name, workerPrefix) {
-			// What cannot be removed now is tried again at the next start.
-			d.oldSweeps.Go(func() { _ = container.Sweep(filepath.Join(state, name), false) })
+	var first *cgroup.Group
+	if m.Cgroup != nil {
+		if first, err = m.Cgroup.Delegate(uid, gid); err != nil {
+			return nil, err
 		}
 	}
-	return path, nil
+	cmd := d.home.RunComputerd("--container", "--check")
+	if connected {
+		channel, err := m.Connect()
+		if err != nil {
+			return nil, err
+		}
+		defer channel.Close()
+		cmd = d.home.RunComputerd("--container", "--channel", "fd:3")
+		cmd.ExtraFiles = []*os.File{channel}
+	}
+	attr := cmd.SysProcAttr
+	attr.Cloneflags, attr.AmbientCaps = allNamespaces, allCapabilities()
+	attr.UidMappings, attr.GidMappings = []syscall.SysProcIDMap{m.IDs.Users}, []syscall.SysProcIDMap{m.IDs.Groups}
+	attr.GidMappingsEnableSetgroups = m.IDs.Foreign
+
+	// Where the host refuses any step towards a disk, measuring alone bounds the scratch space.
+	hasDisk := size.ScratchBytes > 0 && !d.options.NoDisks && host.CanMountDisks() && host.CreateDisk(ctx, disk, size.ScratchBytes, uid, gid) == nil
+	const advice = "check that the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone are not 0; in Docker, add --privileged"
+	err = m.Start(cmd, first, func() error {
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			return fmt.Errorf("namespaces are forbidden here (%w): %s", err, advice)
+		}
+		spec := container.Spec{HostDirs: hostDirs, Cgroup: m.Cgroup, OwnDisk: hasDisk && m.MountDisk(disk, scratch) == nil}
+		cmd.Stdin = bytes.NewReader(guestproto.Encode(spec))
+		return os.Chdir(scratch) // The child could not, having no rights on the host but those of a user.
+	})
+	var failure *os.PathError
+	switch {
+	case !errors.As(err, &failure) || failure.Path != cmd.Path:
+	case errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL):
+		err = fmt.Errorf("cannot make a user namespace (%w): %s", failure.Err, advice)
+	default:
+		err = fmt.Errorf("start computerd: %w", err)
+	}
+	return m, err
 }
 
-func (d *driver) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.dir == nil {
-		return nil
+// allCapabilities lists what computerd must keep across exec. A user namespace grants them all,
+// but only its root keeps them unasked, and computerd is not yet that.
+func allCapabilities() []uintptr {
+	text, _ := os.ReadFile("/proc/sys/kernel/cap_last_cap")
+	last, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		last = unix.CAP_CHECKPOINT_RESTORE
 	}
-	d.oldSweeps.Wait()
-	// The sweeper is only for a worker that cannot do this itself.
-	_ = d.sweeper.Process.Kill()
-	_ = d.sweeper.Wait()
-	dir := d.dir
-	d.dir = nil
-	return errors.Join(dir.Close(), container.Sweep(dir.Name(), true))
+	all := make([]uintptr, last+1)
+	for i := range all {
+		all[i] = uintptr(i)
+	}
+	return all
 }
 
 // checkHost finds the lacks that can be seen without starting anything.

@@ -11,7 +11,9 @@ import (
 
 var errNeedsLinux = errors.New("containers need Linux: run a vm-worker on a Linux host, or all of Berth in a Linux virtual machine")
 
-type driver struct{ options Options }
+type driver struct{}
+
+func newDriver(Options) *driver { return &driver{} }
 
 func (*driver) Check(context.Context) error { return errNeedsLinux }
 func (*driver) Start(context.Context, machine.Size) (machine.Machine, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/machine"
+	"github.com/berth/berth/internal/machine/host"
 	"github.com/berth/berth/internal/machine/machinetest"
 	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
@@ -126,7 +127,7 @@ func TestKilledWorkerLeavesNothing(t *testing.T) {
 			_, err = bufio.NewReader(stdout).ReadString('\n')
 			must(t, err)
 
-			leftovers, _ := filepath.Glob(filepath.Join(state, workerPrefix+"*"))
+			leftovers, _ := filepath.Glob(filepath.Join(state, host.WorkerPrefix+"*"))
 			if records, _ := filepath.Glob(filepath.Join(state, "*", "*", "cgroup")); len(records) > 0 {
 				var group cgroup.Group
 				record, err := os.ReadFile(records[0])
@@ -172,17 +173,4 @@ func TestFrozenComputerdIsLost(t *testing.T) {
 		t.Errorf("got %v", r.Err)
 	}
 	w.Run("true")
-}
-
-func TestSpareIDs(t *testing.T) {
-	for idMap, want := range map[string]syscall.SysProcIDMap{
-		"0 0 4294967295\n":           {HostID: firstID, Size: blockSize},
-		"0 1000 1\n1 100000 65536\n": {HostID: 65536, Size: 1},
-		"0 1000 1\n":                 {},
-		"0 1000 1\n5 0 1\n":          {},
-	} {
-		if got := spareIDs(idMap, firstID); got != want {
-			t.Errorf("%q gave %+v, want %+v", idMap, got, want)
-		}
-	}
 }

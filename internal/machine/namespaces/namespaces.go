@@ -18,15 +18,12 @@ type Options struct {
 	HostDirs []string
 	// NoCgroups has limits enforced by measuring, as they are where no cgroup can be made.
 	NoCgroups bool
+	// NoDisks keeps scratch space in a plain directory, as it is where no disk can be mounted.
+	NoDisks bool
 }
 
 // New returns a driver. It touches nothing until it is used.
-func New(options Options) machine.Driver {
-	if len(options.Computerd) == 0 {
-		options.Computerd = []string{"/proc/self/exe", "computerd"}
-	}
-	return &driver{options: options}
-}
+func New(options Options) machine.Driver { return newDriver(options) }
 
 // Size leaves out memory and processors, which each job's own cgroup limits.
 func (*driver) Size(limits job.Limits) machine.Size {

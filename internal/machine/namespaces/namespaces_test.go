@@ -25,6 +25,6 @@ func TestConformance(t *testing.T) {
 	machinetest.Run(t, New(Options{StateDir: t.TempDir()}))
 }
 
-func TestLimitsWithoutCgroups(t *testing.T) {
-	machinetest.RunLimits(t, New(Options{StateDir: t.TempDir(), NoCgroups: true}))
+func TestLimitsWithoutCgroupsOrDisks(t *testing.T) {
+	machinetest.RunLimits(t, New(Options{StateDir: t.TempDir(), NoCgroups: true, NoDisks: true}))
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package namespaces
+package host
 
 import (
 	"errors"
@@ -20,33 +20,34 @@ const (
 	blocks    = 0xF00
 )
 
-// idMaps say who a container's users and groups are on the host.
-type idMaps struct {
-	uids, gids syscall.SysProcIDMap
-	// foreign says that they are not the worker's own.
-	foreign bool
+// IDs say who a machine's users and groups are on the host.
+type IDs struct {
+	Users, Groups syscall.SysProcIDMap
+	// Foreign says that they are not the worker's own.
+	Foreign bool
 }
 
-func chooseIDs() (idMaps, error) {
-	own := idMaps{uids: syscall.SysProcIDMap{HostID: os.Geteuid(), Size: 1}, gids: syscall.SysProcIDMap{HostID: os.Getegid(), Size: 1}}
+// ChooseIDs picks the ids of a new machine.
+func ChooseIDs() (IDs, error) {
+	own := IDs{Users: syscall.SysProcIDMap{HostID: os.Geteuid(), Size: 1}, Groups: syscall.SysProcIDMap{HostID: os.Getegid(), Size: 1}}
 	if os.Geteuid() != 0 {
 		return own, nil
 	}
 	uidMap, uidErr := os.ReadFile("/proc/self/uid_map")
 	gidMap, gidErr := os.ReadFile("/proc/self/gid_map")
 	if err := errors.Join(uidErr, gidErr); err != nil {
-		return idMaps{}, fmt.Errorf("the kernel has no user namespaces: %w", err)
+		return IDs{}, fmt.Errorf("the kernel has no user namespaces: %w", err)
 	}
 	block := firstID + rand.IntN(blocks)*blockSize
-	ids := idMaps{uids: spareIDs(string(uidMap), block), gids: spareIDs(string(gidMap), block), foreign: true}
-	if ids.uids.Size > 0 && ids.gids.Size > 0 {
+	ids := IDs{Users: spareIDs(string(uidMap), block), Groups: spareIDs(string(gidMap), block), Foreign: true}
+	if ids.Users.Size > 0 && ids.Groups.Size > 0 {
 		return ids, nil
 	}
 	// The worker is the only user of a user namespace, which will do unless it is root outside too.
 	if fields := strings.Fields(string(uidMap)); len(fields) == 3 && fields[1] != "0" {
 		return own, nil
 	}
-	return idMaps{}, errors.New("this user namespace has no id but root's for containers: run as another user, or map more ids")
+	return IDs{}, errors.New("this user namespace has no id but root's for machines: run as another user, or map more ids")
 }
 
 // spareIDs picks ids from the worker's own map. Inside a user namespace that lacks the block,

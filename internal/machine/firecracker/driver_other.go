@@ -1,0 +1,11 @@
+//go:build !linux || !amd64
+
+package firecracker
+
+import (
+	"github.com/berth/berth/internal/machine"
+	"github.com/berth/berth/internal/machine/vm"
+)
+
+// New returns a driver that says what it needs.
+func New(Options) machine.Driver { return vm.Unsupported{} }

@@ -6,7 +6,7 @@ import "github.com/berth/berth/internal/tools/proc"
 
 // Lookup returns the utility of that name, or nil.
 func Lookup(name string) proc.Func {
-	for _, table := range []map[string]proc.Func{textTools, fileTools, gitTools} {
+	for _, table := range []map[string]proc.Func{textTools, fileTools, networkTools} {
 		if utility := table[name]; utility != nil {
 			return utility
 		}

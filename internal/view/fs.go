@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/berth/berth/internal/devpath"
 	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -139,7 +140,7 @@ func (fs *FS) stat(path string, follow following) (Info, error) {
 }
 
 func (fs *FS) descriptor(path string) any {
-	if n, ok := descriptorAt(path); ok && fs.Descriptor != nil {
+	if n, ok := devpath.Descriptor(path); ok && fs.Descriptor != nil {
 		return fs.Descriptor(n)
 	}
 	return nil

@@ -2,10 +2,10 @@ package view
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/berth/berth/internal/devpath"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -178,7 +178,7 @@ func (v *View) child(dir place, name string) (place, error) {
 		next.unknown = dir.path == tmpRoot && !v.tmpNames[name]
 		return next, nil
 	}
-	_, isDescriptor := descriptorAt(next.path)
+	_, isDescriptor := devpath.Descriptor(next.path)
 	switch {
 	case v.opts.WorkspaceOnly:
 		return place{}, v.outside(next.path)
@@ -196,22 +196,4 @@ func (v *View) child(dir place, name string) (place, error) {
 	}
 	next.entry.Name = name
 	return next, nil
-}
-
-// descriptorAt returns the file descriptor that a resolved path stands for.
-func descriptorAt(path string) (int, bool) {
-	switch path {
-	case "/dev/stdin":
-		return 0, true
-	case "/dev/stdout":
-		return 1, true
-	case "/dev/stderr":
-		return 2, true
-	}
-	digits, ok := strings.CutPrefix(path, "/dev/fd/")
-	if !ok {
-		return 0, false
-	}
-	n, err := strconv.Atoi(digits)
-	return n, err == nil && n >= 0 && strconv.Itoa(n) == digits
 }

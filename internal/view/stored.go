@@ -37,3 +37,19 @@ func (r storedReader) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	return n, err
 }
+
+// Seal stores what the job has written to a regular file, and describes it. It then has a hash,
+// unless it is empty, and takes none of the job's memory.
+func (fs *FS) Seal(path string) (Info, error) {
+	v := fs.view
+	unlock := v.lock()
+	found, err := fs.existing(path, followNever)
+	if node := v.inodes[found.path]; err == nil && node != nil && node.dirty {
+		err = v.errno(v.store(node))
+		v.release(node)
+	}
+	if unlock(); err != nil {
+		return Info{}, err
+	}
+	return fs.Lstat(path)
+}

@@ -23,6 +23,7 @@ import (
 	"github.com/berth/berth/internal/tools/git/index"
 	"github.com/berth/berth/internal/tools/git/object"
 	"github.com/berth/berth/internal/tools/proc"
+	"github.com/berth/berth/internal/tools/web/webtest"
 	"github.com/berth/berth/internal/view"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -40,6 +41,8 @@ type bench struct {
 	state    map[string]string
 	steps    int
 	history  []string
+	// internet serves the repositories below srv, in a bench that is online.
+	internet *webtest.Internet
 }
 
 const prelude = `umask 022
@@ -55,9 +58,14 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t *testing.T) *bench { return startBench(t, false) }
+
+func startBench(t *testing.T, online bool) *bench {
 	b := &bench{t: t, dir: t.TempDir(), steps: int(*seed)}
-	shell := gittest.Command(t, b.dir, "-s")
+	if online {
+		b.internet = webtest.New(t, gitServer(t, b.dir+"/srv"))
+	}
+	shell := gittest.Online(t, b.internet, b.dir, "-s")
 	for _, file := range []**os.File{&b.stdout, &b.stderr} {
 		var err error
 		*file, err = os.OpenFile(filepath.Join(t.TempDir(), "output"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
@@ -145,7 +153,11 @@ func (b *bench) compare(line string) error {
 	b.steps++
 	merged := b.steps%2 == 0
 	args, env, cwd := b.process(line)
-	got, files, declined := runOurs(b.t, b.snapshot, &proc.Proc{Args: args, Env: env}, cwd, merged)
+	p := &proc.Proc{Args: args, Env: env}
+	if b.internet != nil {
+		p.Transport = b.internet.Transport
+	}
+	got, files, declined := runOurs(b.t, b.snapshot, p, cwd, merged)
 	if declined != nil {
 		return declined
 	}
@@ -161,12 +173,14 @@ func (b *bench) compare(line string) error {
 	for _, path := range slices.Sorted(maps.Keys(both)) {
 		// Whether git stores the empty blob and tree where nothing needs them depends on timing.
 		spare := theirs[path] == "" && (strings.HasSuffix(path, object.EmptyBlob.String()[2:]) || strings.HasSuffix(path, object.EmptyTree.String()[2:]))
+		// A server is free in how it packs, and in what more it sends. The scripts check that nothing is missing.
+		spare = spare || b.internet != nil && (strings.Contains(path, "/objects/pack/") || theirs[path] == "" && strings.Contains(path, "/objects/"))
 		if ours[path] != theirs[path] && !spare {
 			b.t.Errorf("%s\nleft at %s: %q\nwant %q", line, path, ours[path], theirs[path])
 		}
 	}
-	if !maps.Equal(theirs, b.state) && b.steps%3 != 0 {
-		b.adopt(files, ours)
+	if !maps.Equal(theirs, b.state) && (b.steps%3 != 0 || b.internet != nil) {
+		b.adopt(files, ours, theirs)
 	}
 	if !maps.Equal(theirs, b.state) || !slices.Contains([]string{"log", "show", "status", "grep", "rev-parse", "rev-list"}, args[min(1, len(args)-1)]) {
 		b.snapshot, b.history = nil, append(b.history, line)
@@ -175,9 +189,15 @@ func (b *bench) compare(line string) error {
 }
 
 // adopt replaces the index and the new objects by ours, so that real git has to work with them.
-func (b *bench) adopt(files *view.FS, ours map[string]string) {
+func (b *bench) adopt(files *view.FS, ours, theirs map[string]string) {
+	isNewObject := func(path string) bool { return strings.Contains(path, ".git/objects/") && b.state[path] == "" }
+	for path := range theirs {
+		if isNewObject(path) {
+			check(b.t, os.Remove(filepath.Join(b.dir, path)))
+		}
+	}
 	for path := range ours {
-		if path == ".git/index" || strings.HasPrefix(path, ".git/objects/") && b.state[path] == "" {
+		if path == ".git/index" || isNewObject(path) || strings.HasSuffix(path, ".git/index") && b.state[path] == "" {
 			info, err := files.Stat(path)
 			if err != nil {
 				continue
@@ -195,7 +215,7 @@ func (b *bench) adopt(files *view.FS, ours map[string]string) {
 func describe(state map[string]string, path string, kind view.Kind, perm uint32, read func() []byte) {
 	_, inGitDir, _ := strings.Cut(path, ".git/") // A bare one's name ends so too.
 	switch {
-	case inGitDir != "" && kind == view.KindDir, strings.HasSuffix(inGitDir, ".sample"):
+	case strings.Contains(inGitDir, "/") && kind == view.KindDir, inGitDir == "logs":
 	case inGitDir == "packed-refs" && !strings.Contains(string(read()), "refs/"):
 	case kind == view.KindDir || strings.HasPrefix(inGitDir, "objects/"):
 		state[path] = fmt.Sprintf("%d %o", kind, perm)

@@ -1,24 +1,13 @@
 package git
 
 import (
+	"maps"
+	"path"
 	"strings"
 
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/tools/git/repo"
 )
-
-// initialFiles is what a new repository holds besides HEAD. Debian's git also copies in sample hooks, which do nothing.
-var initialFiles = map[string]string{
-	"config":      "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = false\n\tlogallrefupdates = true\n",
-	"description": "Unnamed repository; edit this file 'description' to name the repository.\n",
-	"info/exclude": `# git ls-files --others --exclude-from=.git/info/exclude
-# Lines that start with '#' are comments.
-# For a project mostly in C, the following would be a good set of
-# exclude patterns (uncomment them if you want to use them):
-# *.[oa]
-# *~
-`,
-}
 
 const defaultBranchAdvice = `Using 'master' as the name for the initial branch. This default branch name
 is subject to change. To configure the initial branch name to use in all
@@ -43,27 +32,8 @@ func initialize(s *repo.Session, args []string) int {
 	s.LoadSettings("")
 	s.CheckSettings()
 	names = append(s.Values("init.defaultbranch"), names...)
-	head := repo.BranchPrefix + "master"
-	if len(names) > 0 {
-		head = repo.BranchPrefix + names[len(names)-1]
-	}
-	dir := append(operands, ".")[0]
-	s.DeclineIf(len(operands) > 1 || dir == "" || !repo.ValidRefName(head), "with those arguments")
-	s.Must(s.FS.MkdirAll(dir, 0o777))
-	top, err := s.FS.RealPath(dir)
-	s.Must(err)
-	gitDir := top + choose(bare, "/", "/.git/")
-	s.DeclineIf(!strings.HasPrefix(gitDir, job.Root+"/") || len(s.ReadDir(gitDir)) > 0 || s.Exists(top+"/.git"), "outside the workspace, or of an existing repository")
-	for _, name := range []string{"branches", "hooks", "info", "objects/info", "objects/pack", "refs/heads", "refs/tags"} {
-		s.Must(s.FS.MkdirAll(gitDir+name, 0o777))
-	}
-	for name, text := range initialFiles {
-		if bare {
-			text = strings.Replace(text, "false\n\tlogallrefupdates = true", "true", 1)
-		}
-		s.Must(s.FS.WriteFile(gitDir+name, []byte(text), 0o666))
-	}
-	s.Must(s.FS.WriteFile(gitDir+"HEAD", []byte("ref: "+head+"\n"), 0o666))
+	s.DeclineIf(len(operands) > 1, "with those arguments")
+	gitDir := createRepository(s, append(operands, ".")[0], initialBranch(names), bare)
 	if quiet {
 		return 0
 	}
@@ -72,4 +42,37 @@ func initialize(s *repo.Session, args []string) int {
 	}
 	s.Printf("Initialized empty Git repository in %s\n", gitDir)
 	return 0
+}
+
+// initialBranch returns the last of the names that were asked for, or the default, in full.
+func initialBranch(names []string) string {
+	if len(names) == 0 {
+		return repo.BranchPrefix + "master"
+	}
+	return repo.BranchPrefix + names[len(names)-1]
+}
+
+// createRepository returns the path of the new git directory, with a final slash.
+func createRepository(s *repo.Session, dir, head string, bare bool) string {
+	s.DeclineIf(dir == "" || !repo.ValidRefName(head), "with those arguments")
+	s.Must(s.FS.MkdirAll(dir, 0o777))
+	top, err := s.FS.RealPath(dir)
+	s.Must(err)
+	gitDir := top + choose(bare, "/", "/.git/")
+	s.DeclineIf(!strings.HasPrefix(gitDir, job.Root+"/") || len(s.ReadDir(gitDir)) > 0 || s.Exists(top+"/.git"), "outside the workspace, or of an existing repository")
+	files := map[string]string{
+		"HEAD":   "ref: " + head + "\n",
+		"config": "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = " + choose(bare, "true\n", "false\n\tlogallrefupdates = true\n"),
+	}
+	maps.Copy(files, job.GitTemplate)
+	for name, text := range files {
+		dir, base := path.Split(name)
+		if s.Must(s.FS.MkdirAll(gitDir+dir, 0o777)); base[0] != '.' {
+			s.Must(s.FS.WriteFile(gitDir+name, []byte(text), 0o666))
+		}
+	}
+	for _, name := range []string{"objects/info", "objects/pack", "refs/heads", "refs/tags"} {
+		s.Must(s.FS.MkdirAll(gitDir+name, 0o777))
+	}
+	return gitDir
 }

@@ -40,7 +40,7 @@ func walkRandomly(t *testing.T, setup string, steps int, rules map[string]string
 		t.Run(fmt.Sprint("seed", *seed+round), func(t *testing.T) {
 			t.Parallel()
 			g, b := grammar{Rand: rand.New(rand.NewPCG(*seed+round, 0)), rules: rules}, newBench(t)
-			b.shell(g.expand("real init -q -b main; rm .git/hooks/*; " + setup))
+			b.shell(g.expand("real init -q -b main; " + setup))
 			served, declined := 0, 0
 			for range steps {
 				line := g.expand("Step")

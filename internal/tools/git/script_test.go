@@ -21,14 +21,14 @@ func isCleanDecline(err error) bool {
 
 // TestScripts runs the files in testdata. A line that starts with "git" must be served, and give
 // what real git gives. One that starts with "! git" must decline. Any other is for the real shell,
-// where "real" is real git; "source NAME" includes NAME.inc.
+// where "real" is real git; "source NAME" includes NAME.inc. Those named online-* can reach gitServer.
 func TestScripts(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.txt")
 	check(t, err)
 	for _, name := range names {
 		t.Run(strings.TrimSuffix(filepath.Base(name), ".txt"), func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t)
+			b := startBench(t, strings.HasPrefix(name, "testdata/online-"))
 			b.runScript(name)
 			b.fsck()
 		})

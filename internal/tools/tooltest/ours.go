@@ -34,6 +34,9 @@ func (h *Harness) Ours(t testing.TB, c Case) Result {
 	if c.Merged {
 		p.Stderr = &stdout
 	}
+	if h.Internet != nil {
+		p.Transport = h.Internet.Transport
+	}
 	status, err := h.start(p)
 	if ctx.Err() != nil {
 		t.Fatalf("our %q did not end", c.Args)

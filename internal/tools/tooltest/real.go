@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,9 @@ func (h *Harness) Real(t testing.TB, c Case) Result {
 	if !h.scratchIsClean {
 		must(t, os.RemoveAll(h.scratch))
 		must(t, exec.CommandContext(t.Context(), "cp", "-a", h.pristine, h.scratch).Run())
+	}
+	if h.Internet != nil {
+		c.Env, c.online = slices.Concat(c.Env, h.Internet.Env), true
 	}
 	result := sandbox(t, h.scratch, c)
 	result.Tree = describeDir(t, h.scratch)
@@ -53,12 +57,15 @@ func (c Case) cwd() string { return path.Join(job.Root, c.Dir) }
 
 func sandbox(t testing.TB, workspace string, c Case) Result {
 	t.Helper()
-	args := strings.Fields(`--unshare-user --unshare-pid --unshare-net --uid 0 --gid 0 --die-with-parent --clearenv
+	args := strings.Fields(`--unshare-user --unshare-pid --uid 0 --gid 0 --die-with-parent --clearenv
 		--cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_FSETID --cap-add CAP_CHOWN
 		--ro-bind /usr /usr --ro-bind-try /etc/alternatives /etc/alternatives
 		--ro-bind /etc/passwd /etc/passwd --ro-bind /etc/group /etc/group
 		--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64
 		--proc /proc --dev /dev --perms 1777 --tmpfs /tmp --dir /root`)
+	if !c.online {
+		args = append(args, "--unshare-net")
+	}
 	args = append(args, "--bind", workspace, job.Root, "--chdir", c.cwd())
 	for _, setting := range c.environment() {
 		name, value, _ := strings.Cut(setting, "=")

@@ -14,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/berth/berth/internal/tools/proc"
+	"github.com/berth/berth/internal/tools/web/webtest"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -23,6 +24,9 @@ type Tools = map[string]proc.Func
 // A Harness compares utilities on one fixture. Every case starts from a fresh copy of it.
 // It is not safe for concurrent use.
 type Harness struct {
+	// Internet, if set, is what both sides reach. Otherwise they have no network.
+	Internet *webtest.Internet
+
 	tools Tools
 	// pristine is the fixture, and scratch the copy that real programs run on.
 	pristine, scratch string
@@ -60,6 +64,8 @@ type Case struct {
 	Filter func(string) string
 	// Memory is the job's budget in bytes. The default is 256 MiB.
 	Memory int64
+
+	online bool
 }
 
 // A Result is what one side did.

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"github.com/berth/berth/internal/tools/git/repo"
 	"strconv"
 	"strings"
 )
@@ -154,8 +155,13 @@ func (p *Printer) width() int {
 	if p.statWidth > 0 {
 		return p.statWidth
 	}
-	if columns := p.Getenv("COLUMNS"); columns != "" && p.Number(columns) > 0 {
-		return p.Number(columns)
+	return Columns(p.Repo)
+}
+
+// Columns returns the width that git assumes where there is no terminal.
+func Columns(r *repo.Repo) int {
+	if columns := r.Getenv("COLUMNS"); columns != "" && r.Number(columns) > 0 {
+		return r.Number(columns)
 	}
 	return 80
 }

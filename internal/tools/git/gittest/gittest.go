@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/testenv"
+	"github.com/berth/berth/internal/tools/web/webtest"
 )
 
 // Env returns a job's environment with fixed dates, so that commits get the same ids on every run.
@@ -22,18 +23,30 @@ func Env() []string {
 // Command returns a command that runs bash with args in a sandbox that has dir as its workspace.
 func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	t.Helper()
+	return Online(t, nil, dir, args...)
+}
+
+// Online is Command with a network, unless that is nil.
+func Online(t testing.TB, internet *webtest.Internet, dir string, args ...string) *exec.Cmd {
+	t.Helper()
 	if version, err := exec.CommandContext(t.Context(), testenv.Need(t, "git"), "--version").Output(); err != nil || !bytes.Contains(version, []byte(" 2.39.")) {
 		testenv.Missing(t, "git 2.39")
 	}
-	config := filepath.Join(t.TempDir(), "gitconfig")
-	if err := os.WriteFile(config, []byte(job.SystemGitConfig), 0o600); err != nil {
-		t.Fatal(err)
+	system := t.TempDir()
+	Write(t, system, "gitconfig", job.SystemGitConfig)
+	for name, content := range job.GitTemplate {
+		Write(t, system, "template/"+name, content)
 	}
 	sandbox := strings.Fields(`--unshare-all --uid 0 --gid 0 --die-with-parent --clearenv --ro-bind /usr /usr
 		--ro-bind-try /etc/alternatives /etc/alternatives --symlink usr/bin /bin --symlink usr/lib /lib
 		--symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp --tmpfs /root`)
-	sandbox = append(sandbox, "--ro-bind", config, "/etc/gitconfig", "--bind", dir, job.Root, "--chdir", job.Root)
-	for _, variable := range Env() {
+	sandbox = append(sandbox, "--ro-bind", system+"/gitconfig", "/etc/gitconfig", "--ro-bind", system+"/template", job.GitTemplateDir,
+		"--bind", dir, job.Root, "--chdir", job.Root)
+	env := Env()
+	if internet != nil {
+		sandbox, env = append(sandbox, "--share-net"), append(env, internet.Env...)
+	}
+	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		sandbox = append(sandbox, "--setenv", name, value)
 	}

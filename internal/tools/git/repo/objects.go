@@ -79,15 +79,19 @@ func (r *Repo) Read(id object.ID) (object.Type, []byte) {
 
 func (r *Repo) startInflating(from io.Reader) io.Reader {
 	o := &r.objects
-	if o.source == nil {
-		o.source = bufio.NewReaderSize(nil, 4096)
+	// Of bytes in memory, the inflater then takes no more than its stream.
+	if _, inMemory := from.(*bytes.Reader); !inMemory {
+		if o.source == nil {
+			o.source = bufio.NewReaderSize(nil, 4096)
+		}
+		o.source.Reset(from)
+		from = o.source
 	}
-	o.source.Reset(from)
 	var err error
 	if o.inflater == nil {
-		o.inflater, err = zlib.NewReader(o.source)
+		o.inflater, err = zlib.NewReader(from)
 	} else {
-		err = o.inflater.(zlib.Resetter).Reset(o.source, nil)
+		err = o.inflater.(zlib.Resetter).Reset(from, nil)
 	}
 	if err != nil {
 		r.Must(errDamaged)
@@ -117,6 +121,17 @@ var deflaters = sync.Pool{New: func() any {
 	return w
 }}
 
+func deflate(to *bytes.Buffer, parts ...[]byte) {
+	w := deflaters.Get().(*zlib.Writer)
+	w.Reset(to)
+	for _, part := range parts {
+		_, _ = w.Write(part)
+	}
+	_ = w.Close()
+	w.Reset(nil)
+	deflaters.Put(w)
+}
+
 // Store writes an object, unless the repository has it.
 func (r *Repo) Store(kind object.Type, data []byte) object.ID {
 	defer r.Scope()()
@@ -127,21 +142,19 @@ func (r *Repo) Store(kind object.Type, data []byte) object.ID {
 	}
 	r.Borrow(2 * len(data))
 	var file bytes.Buffer
-	w := deflaters.Get().(*zlib.Writer)
-	w.Reset(&file)
-	fmt.Fprintf(w, "%s %d\x00", kind, len(data))
-	_, _ = w.Write(data)
-	_ = w.Close()
-	w.Reset(nil)
-	deflaters.Put(w)
+	deflate(&file, fmt.Appendf(nil, "%s %d\x00", kind, len(data)), data)
 	name := r.loosePath(id)
 	r.Must(r.FS.MkdirAll(path.Dir(name), 0o777))
-	// A job that is stopped keeps its changes, so an object must never be there in part.
-	partial := path.Dir(name) + "/tmp_obj_" + rand.Text()
-	r.Must(r.FS.WriteFile(partial, file.Bytes(), 0o444))
-	r.Must(r.FS.Rename(partial, name))
+	r.writeWhole(name, file.Bytes())
 	delete(r.objects.loose, id[0])
 	return id
+}
+
+// writeWhole writes a file of objects. A job that is stopped keeps its changes, so one must never be there in part.
+func (r *Repo) writeWhole(name string, data []byte) {
+	partial := path.Dir(name) + "/tmp_obj_" + rand.Text()
+	r.Must(r.FS.WriteFile(partial, data, 0o444))
+	r.Must(r.FS.Rename(partial, name))
 }
 
 func (r *Repo) looseIDs(first byte) []object.ID {

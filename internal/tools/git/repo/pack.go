@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	idSize = len(object.ID{})
+	idSize          = len(object.ID{})
+	packIndexHeader = "\xfftOc\x00\x00\x00\x02"
 	// maxDeltaChain is the longest chain that git makes.
 	maxDeltaChain = 4095
 	// Larger objects would sweep the cache clean.
@@ -31,8 +32,8 @@ type packIndex struct {
 }
 
 func parsePackIndex(data []byte) *packIndex {
-	const header, tableStart, perObject = "\xfftOc\x00\x00\x00\x02", 8 + 256*4, idSize + 8
-	if len(data) < tableStart+2*idSize || string(data[:len(header)]) != header {
+	const tableStart, perObject = len(packIndexHeader) + 256*4, idSize + 8
+	if len(data) < tableStart+2*idSize || string(data[:len(packIndexHeader)]) != packIndexHeader {
 		return nil
 	}
 	n, tables := int(binary.BigEndian.Uint32(data[tableStart-4:])), data[tableStart:len(data)-2*idSize]
@@ -93,13 +94,19 @@ func (r *Repo) packs() []*pack {
 		if !isIndex {
 			continue
 		}
-		file, _ := r.RegularFile(base + ".pack")
-		r.DeclineIf(file.Hash == chunks.Hash{} || indexFile.Hash == chunks.Hash{}, "with a pack that is missing or was just written")
+		file, indexFile := r.sealed(base+".pack"), r.sealed(indexFile.Path)
 		index := Parsed(r.Session, indexFile, "pack index", 1, parsePackIndex)
 		r.DeclineIf(index == nil, "with an unusual pack index")
 		r.objects.packs = append(r.objects.packs, &pack{index: index, file: file, identity: [2]chunks.Hash{file.Hash, indexFile.Hash}})
 	}
 	return r.objects.packs
+}
+
+// sealed describes a file with the hash that the caches need, even if this job wrote it.
+func (r *Repo) sealed(path string) view.Info {
+	file, err := r.FS.Seal(path)
+	r.DeclineIf(err != nil || file.Hash == chunks.Hash{}, "with a pack that is missing")
+	return file
 }
 
 func (r *Repo) findPacked(id object.ID) (*pack, int64) {
@@ -116,18 +123,34 @@ type packEntry struct {
 	offset, dataOffset int64
 	kind               object.Type
 	size               uint64
-	base               int64
+	// A delta names its base by one of these.
+	base   int64
+	baseID object.ID
 }
+
+// maxEntryHeader is ten bytes of size and an id.
+const maxEntryHeader = 10 + idSize
 
 func (r *Repo) readEntry(p *pack, offset int64) packEntry {
 	if p.content == nil {
 		p.content = r.openStored(p.file)
 	}
-	// The longest header has ten bytes of size and an id.
-	var buffer [10 + idSize]byte
-	if n, _ := p.content.ReadAt(buffer[:], offset); n <= idSize {
+	var buffer [maxEntryHeader]byte
+	n, _ := p.content.ReadAt(buffer[:], offset)
+	e := r.parseEntry(buffer[:n], offset)
+	if e.kind == plumbing.REFDeltaObject {
+		e.base = p.index.offset(e.baseID)
+	}
+	if e.kind.IsDelta() && e.base <= 0 {
 		r.Must(errDamaged)
 	}
+	return e
+}
+
+// parseEntry reads the header at the start of data, which at least the pack's checksum follows.
+func (r *Repo) parseEntry(data []byte, offset int64) packEntry {
+	var buffer [maxEntryHeader]byte
+	n := copy(buffer[:], data)
 	e, rest := packEntry{offset: offset, kind: object.Type(buffer[0] >> 4 & 7), size: uint64(buffer[0] & 15)}, buffer[1:]
 	if buffer[0]&0x80 != 0 {
 		high, n := binary.Uvarint(rest[:8])
@@ -138,7 +161,7 @@ func (r *Repo) readEntry(p *pack, offset int64) packEntry {
 	}
 	switch e.kind {
 	case plumbing.REFDeltaObject:
-		e.base, rest = p.index.offset(object.ID(rest)), rest[idSize:]
+		e.baseID, rest = object.ID(rest), rest[idSize:]
 	case plumbing.OFSDeltaObject:
 		distance := int64(-1)
 		for more := true; more && distance < offset; rest = rest[1:] {
@@ -146,7 +169,8 @@ func (r *Repo) readEntry(p *pack, offset int64) packEntry {
 		}
 		e.base = offset - distance
 	}
-	if e.dataOffset = offset + int64(len(buffer)-len(rest)); !e.kind.Valid() || e.kind == 5 || e.kind.IsDelta() && e.base <= 0 {
+	length := len(buffer) - len(rest)
+	if e.dataOffset = offset + int64(length); n <= max(idSize, length) || !e.kind.Valid() || e.kind == 5 {
 		r.Must(errDamaged)
 	}
 	return e

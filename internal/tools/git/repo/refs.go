@@ -163,10 +163,18 @@ func (r *Repo) Refs(prefix string) []Ref {
 // searchRules are the places in which a short name is looked for, as what comes before and after it.
 var searchRules = [][2]string{{"", ""}, {"refs/", ""}, {TagPrefix, ""}, {BranchPrefix, ""}, {RemotePrefix, ""}, {RemotePrefix, "/HEAD"}}
 
+// FullNames returns the names that a short one may stand for, the likeliest first.
+func FullNames(short string) (names []string) {
+	for _, rule := range searchRules {
+		names = append(names, rule[0]+short+rule[1])
+	}
+	return names
+}
+
 func (r *Repo) candidates(short string) []Ref {
 	var refs []Ref
-	for _, rule := range searchRules {
-		ref, ok := r.Ref(rule[0] + short + rule[1])
+	for _, name := range FullNames(short) {
+		ref, ok := r.Ref(name)
 		r.DeclineIf(!ok && ref.Target != "" && ref.Name != "HEAD", "with a broken reference")
 		if ok {
 			refs = append(refs, ref)

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -225,12 +226,18 @@ func (r *Repo) MapFetched(remote, name string, reverse bool) string {
 		if reverse {
 			from, to = to, from
 		}
-		before, after, _ := strings.Cut(from, "*")
-		if middle, starts := strings.CutPrefix(name, before); name == from || stars == 1 && starts && strings.HasSuffix(middle, after) {
-			mapped = strings.Replace(to, "*", strings.TrimSuffix(middle, after), 1)
-		}
+		mapped = cmp.Or(MapName(from, to, name), mapped)
 	}
 	return mapped
+}
+
+// MapName takes a name from one side of a refspec to the other. It returns "" if the name does not match.
+func MapName(from, to, name string) string {
+	before, after, isPattern := strings.Cut(from, "*")
+	if middle, starts := strings.CutPrefix(name, before); name == from || isPattern && starts && strings.HasSuffix(middle, after) {
+		return strings.Replace(to, "*", strings.TrimSuffix(middle, after), 1)
+	}
+	return ""
 }
 
 // Remotes returns the names of the remotes in the order of their first settings.

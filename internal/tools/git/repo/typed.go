@@ -72,20 +72,6 @@ func (r *Repo) TreeOf(commit object.ID) object.ID {
 	return r.Commit(commit).Tree
 }
 
-// IsShallow reports whether a shallow clone's history ends at a commit.
-func (r *Repo) IsShallow(id object.ID) bool {
-	if r.shallow == nil {
-		r.shallow = map[object.ID]bool{}
-		for line := range strings.FieldsSeq(r.ReadText(r.Path("shallow"))) {
-			edge, ok := object.ParseID(line)
-			r.DeclineIf(!ok, "with a malformed .git/shallow")
-			r.Charge(2 * object.HexSize)
-			r.shallow[edge] = true
-		}
-	}
-	return r.shallow[id]
-}
-
 // Tag returns an annotated tag, which it borrows.
 func (r *Repo) Tag(id object.ID) *object.Tag {
 	data := r.readAs(id, object.TagType)

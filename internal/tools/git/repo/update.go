@@ -3,6 +3,7 @@ package repo
 import (
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -34,6 +35,32 @@ func (r *Repo) CreateRef(name string, id object.ID) {
 	r.DeclineHooks("reference-transaction")
 	r.makeRoom(name)
 	r.replace(name, []byte(id.String()+"\n"), nil)
+}
+
+// PackRefs gives a new repository its references, without logs.
+func (r *Repo) PackRefs(refs []Ref) {
+	r.DeclineHooks("reference-transaction")
+	text := []byte("# pack-refs with: peeled fully-peeled sorted \n")
+	names := map[string]bool{}
+	for _, ref := range slices.SortedFunc(slices.Values(refs), func(a, b Ref) int { return strings.Compare(a.Name, b.Name) }) {
+		for dir := ref.Name; dir != "."; dir = path.Dir(dir) {
+			r.DeclineIf(names[dir], "with a reference in the way of another")
+		}
+		text, names[ref.Name] = append(text, ref.ID.String()+" "+ref.Name+"\n"...), true
+		if peeled, _ := r.Peel(ref.ID); peeled != ref.ID {
+			text = append(text, "^"+peeled.String()+"\n"...)
+		}
+	}
+	r.replace("packed-refs", text, nil)
+	r.packed = nil
+}
+
+// CreateSymbolicRef makes a reference to another, which exists.
+func (r *Repo) CreateSymbolicRef(name, target, message string) {
+	r.makeRoom(name)
+	r.replace(name, []byte("ref: "+target+"\n"), nil)
+	ref, _ := r.Ref(target)
+	r.AppendLog(name, object.ID{}, ref.ID, message)
 }
 
 // makeRoom prepares for a new reference, where others may have left empty directories.

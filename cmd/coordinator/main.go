@@ -5,27 +5,25 @@ import (
 	"context"
 	"os"
 
-	"github.com/spf13/pflag"
-
+	"github.com/berth/berth/internal/callout"
 	"github.com/berth/berth/internal/coordinator"
 	"github.com/berth/berth/internal/daemon"
-	"github.com/berth/berth/pkg/policy"
 )
 
 func main() {
-	var paths string
-	var engine *policy.Engine
+	var settings coordinator.Settings
 	os.Exit(daemon.Main(daemon.Program{
 		Name: "coordinator", Summary: "serves Berth's NATS API",
-		Flags: func(flags *pflag.FlagSet) {
-			flags.StringVar(&paths, "policy", "", "Rego `files`, folders or bundles that extend the built-in policy, with colons between")
-		},
-		Prepare: func(ctx context.Context) (err error) {
-			engine, err = policy.Load(ctx, paths)
-			return err
-		},
+		Flags: settings.Flags, Prepare: settings.Load,
 		Run: func(ctx context.Context, process daemon.Process) error {
-			service, err := coordinator.Start(ctx, process.Fleet, engine)
+			if key := os.Getenv("BERTH_AUTH_KEY"); key != "" {
+				stop, err := callout.Start(process.Conn.Opts, key, process.Tenants, process.Log)
+				if err != nil {
+					return err
+				}
+				defer stop()
+			}
+			service, err := coordinator.Start(ctx, process.Fleet, &settings)
 			if err != nil {
 				return err
 			}

@@ -1,55 +1,16 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
-	"github.com/berth/berth/pkg/policy"
 )
-
-func (a *app) auditCommand() *cobra.Command {
-	command := a.clientCommand("audit", "Show why each job went where it did, and every refusal", cobra.NoArgs, func(berth *client.Client, _ []string) error {
-		_, err := showAll(a, berth.Audit(a.ctx, api.AuditRequest{Workspace: cmp.Or(a.workspaceName, os.Getenv("BERTH_WORKSPACE"))}), auditLine)
-		return err
-	})
-	command.Long = "Show the decision log, oldest first, of one workspace or of all. With --json, the lines are OPA's decision-log events."
-	return command
-}
-
-func auditLine(raw json.RawMessage) string {
-	var event struct {
-		Timestamp time.Time
-		Input     policy.Input
-		Result    policy.Decision
-	}
-	if err := json.Unmarshal(raw, &event); err != nil {
-		return safe(string(raw))
-	}
-	input, result := event.Input, event.Result
-	outcome, what, reason := cmp.Or(result.Backend, result.Status, "allowed"), input.Operation, result.Reason
-	if exec := input.Exec; exec != nil {
-		if what = exec.Job + "  " + brief(exec.Command); exec.Escalation != nil && input.Action == policy.ActionExec {
-			reason = "the " + exec.Escalation.From + " gave up: " + reason
-		}
-	} else if input.Path != "" {
-		what += " " + safe(input.Path)
-	}
-	line := fmt.Sprintf("%s  %s  %-6s  %-11s  %s", clock(event.Timestamp), cmp.Or(input.Workspace.Name, "-"), input.Action, outcome, what)
-	if reason != "" {
-		line += "  (" + safe(reason) + ")"
-	}
-	return line
-}
 
 func (a *app) fsckCommand() *cobra.Command {
 	return a.clientCommand("fsck", "Verify every stored byte, and name the damaged paths", cobra.NoArgs, func(berth *client.Client, _ []string) error {

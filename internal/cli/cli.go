@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -95,8 +96,9 @@ func (a *app) root() *cobra.Command {
 		{"Files", a.fileCommands()},
 		{"In and out", []*cobra.Command{a.importCommand(), a.exportCommand(), a.applyCommand()}},
 		{"History", a.historyCommands()},
-		{"Administration", []*cobra.Command{a.workspaceCommand(), a.imageCommand(), a.auditCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
-		{"The server", []*cobra.Command{a.upCommand(), a.downCommand(), a.statusCommand(), a.doctorCommand(), a.envCommand()}},
+		{"Administration", []*cobra.Command{a.workspaceCommand(), a.imageCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
+		{"Governance", []*cobra.Command{a.tenantCommand(), a.tokenCommand(), a.secretCommand(), a.policyCommand(), a.auditCommand()}},
+		{"The server", []*cobra.Command{a.upCommand(), a.downCommand(), a.statusCommand(), a.doctorCommand(), a.envCommand(), a.natsConfigCommand()}},
 	}
 	cobra.EnableCommandSorting = false
 	for _, group := range groups {
@@ -118,6 +120,19 @@ func (a *app) command(use, short string, check cobra.PositionalArgs, run func(ar
 		a.running = true
 		return run(args)
 	}}
+}
+
+// group returns a command that only holds others.
+func (a *app) group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	names := make([]string, len(commands))
+	for i, command := range commands {
+		names[i] = command.Name()
+	}
+	group := a.command(name, short, cobra.NoArgs, func([]string) error {
+		return invalid("berth %s needs one of: %s", name, strings.Join(names, ", "))
+	})
+	group.AddCommand(commands...)
+	return group
 }
 
 // clientCommand returns a command that talks to a fleet.
@@ -166,7 +181,9 @@ func (a *app) connect() (_ *client.Client, err error) {
 			return nil, err
 		}
 		// Its address may change with a restart, so a lost connection is not tried again.
-		a.conn, err = nats.Connect(address.NATSURL(), nats.Token(address.Token), name, nats.NoReconnect(), nats.Timeout(10*time.Second))
+		// A token that is set is used, or a command meant to run within its limits would run as the operator.
+		token := cmp.Or(os.Getenv("NATS_TOKEN"), address.Token)
+		a.conn, err = nats.Connect(address.NATSURL(), nats.Token(token), nats.CustomInboxPrefix(api.InboxPrefix(token)), name, nats.NoReconnect(), nats.Timeout(10*time.Second))
 		if err == nil || tries == 20 || errors.Is(err, nats.ErrAuthorization) || os.IsTimeout(err) {
 			return client.New(a.conn), err
 		}

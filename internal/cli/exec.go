@@ -28,6 +28,7 @@ type execOptions struct {
 	stdin     bool
 	terminal  bool
 	importDir string
+	explain   bool
 	input     string
 }
 
@@ -52,6 +53,7 @@ func (a *app) execCommand() *cobra.Command {
 	flags.StringVar(&o.request.Shell, "shell", "", "keep the directory and exported variables under this `name`, from job to job")
 	flags.BoolVarP(&o.stdin, "interactive", "i", false, "give the command this standard input")
 	flags.BoolVarP(&o.terminal, "tty", "t", false, "give the command a terminal")
+	flags.BoolVar(&o.explain, "explain", false, "show what policy decides, and run nothing")
 	flags.StringVar(&o.importDir, "import", "", "import this `directory` first")
 	flags.BoolVar(&o.request.DryRun, "dry-run", false, "report the changes, and commit nothing")
 	flags.BoolVar(&o.request.Atomic, "atomic", false, "commit only if the command exits with 0")
@@ -127,6 +129,9 @@ func (a *app) exec(berth *client.Client, o *execOptions, args []string) error {
 	request, err := o.build(a, args)
 	if err != nil {
 		return err
+	}
+	if o.explain {
+		return a.explainDecision(berth, request)
 	}
 	if o.importDir != "" {
 		if _, err := a.importFrom(berth.Workspace(request.Workspace), o.importDir, client.ImportOptions{}); err != nil {

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -52,6 +53,8 @@ func (a *app) report(command *cobra.Command, err error) {
 	case ok:
 	case errors.Is(err, context.Canceled):
 		refusal = &api.Error{Code: "EINTR", Message: "interrupted"}
+	case errors.Is(err, nats.ErrAuthorization):
+		refusal = &api.Error{Code: api.CodeUnauthorized, Message: "NATS refused the credentials: a token may be mistyped, revoked or expired"}
 	case !a.running:
 		refusal = &api.Error{Code: api.CodeInvalidRequest, Message: fmt.Sprintf("%v; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())}
 	default:

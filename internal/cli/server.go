@@ -152,7 +152,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if s.PID != 0 {
 			text += fmt.Sprintf("\nprocess  %d\nhome     %s", s.PID, s.Home)
 		}
-		text += "\npolicy   revision " + s.PolicyRevision
+		text += fmt.Sprintf("\ncaller   %s, of the tenant %s\npolicy   revision %s", s.Caller, s.Tenant, s.PolicyRevision)
 		for _, worker := range s.Workers {
 			text += "\n" + workerLine(worker)
 		}

@@ -14,15 +14,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/hostrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
 
 func (a *app) workspaceCommand() *cobra.Command {
-	command := a.command("workspace", "List, label, limit and delete workspaces", cobra.NoArgs, func([]string) error {
-		return invalid("berth workspace needs one of ls, rm, label and set")
-	})
-	command.AddCommand(
+	return a.group("workspace", "List, label, limit and delete workspaces",
 		a.clientCommand("ls", "List workspaces", cobra.NoArgs, func(berth *client.Client, _ []string) error {
 			_, err := showAll(a, berth.Workspaces(a.ctx), workspaceLine)
 			return err
@@ -42,7 +40,6 @@ func (a *app) workspaceCommand() *cobra.Command {
 		}),
 		a.setCommand(),
 	)
-	return command
 }
 
 func workspaceLine(w api.Workspace) string {
@@ -70,19 +67,17 @@ func (a *app) configure(berth *client.Client, name string, request api.Configure
 
 func (a *app) setCommand() *cobra.Command {
 	var request api.ConfigureRequest
-	command := a.clientCommand("set NAME", "Set a workspace's quota, expiry and retention", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
+	command := a.clientCommand("set NAME", "Set a workspace's hosts, quota, expiry and retention", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
 		return a.configure(berth, args[0], request)
 	})
 	command.Example = "  berth workspace set demo --quota 10GiB --expire-after 7d --retain-revisions 1000"
 	flags := command.Flags()
-	flags.Func("quota", "the most that the files may add up to, as a `size` such as 10GiB (0: no limit)", func(text string) error {
-		bytes, err := humanize.ParseBytes(text)
-		if err != nil || bytes > math.MaxInt64 || strings.Contains(text, ",") { // Some write 1,5 where others write 1.5.
-			return errors.New("not a size such as 500MB or 1.5GiB")
-		}
-		request.QuotaBytes = new(int64(bytes))
-		return nil
+	flags.Func("net", "the `hosts` that all its jobs ask for, in place of those before ('': none)", func(text string) error {
+		hosts, err := hostrule.Parse(request.Labels[hostrule.Label], text)
+		request.Labels = map[string]string{hostrule.Label: strings.Join(hosts, ",")}
+		return err
 	})
+	flags.Func("quota", "the most that the files may add up to, as a `size` such as 10GiB (0: no limit)", byteCount(&request.QuotaBytes))
 	flags.Func("expire-after", "delete the workspace once it has not changed for this `long`, such as 12h or 7d (0: never)", milliseconds(&request.ExpireAfterMS))
 	flags.Func("retain-for", "keep history for this `long` (0: 30d)", milliseconds(&request.RetainForMS))
 	flags.Func("retain-revisions", "keep at most this `many` revisions (0: no limit)", func(text string) error {
@@ -90,8 +85,19 @@ func (a *app) setCommand() *cobra.Command {
 		request.RetainRevisions = &count
 		return err
 	})
-	command.MarkFlagsOneRequired("quota", "expire-after", "retain-for", "retain-revisions")
+	command.MarkFlagsOneRequired("net", "quota", "expire-after", "retain-for", "retain-revisions")
 	return command
+}
+
+func byteCount(into **int64) func(string) error {
+	return func(text string) error {
+		bytes, err := humanize.ParseBytes(text)
+		if err != nil || bytes > math.MaxInt64 || strings.Contains(text, ",") { // Some write 1,5 where others write 1.5.
+			return errors.New("not a size such as 500MB or 1.5GiB")
+		}
+		*into = new(int64(bytes))
+		return nil
+	}
 }
 
 // milliseconds parses Go's durations, and whole days.

@@ -2,10 +2,9 @@ package coordinator
 
 import (
 	"errors"
-	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -13,70 +12,112 @@ import (
 
 // allow asks policy about a call, and turns a refusal into an error.
 func (c *Coordinator) allow(this *call, workspace jetstreamfs.Info, input policy.Input) (policy.Decision, error) {
-	input.Caller, input.Workspace = this.caller, policy.Workspace{Name: workspace.Name, Labels: workspace.Settings.Labels}
-	decision, _, err := c.fleet.Decisions.Decide(this.ctx, c.policy, fleet.Question{Input: input})
-	if err == nil && !decision.Allow {
+	return c.decide(this, workspace, fleet.Question{Input: input})
+}
+
+func subjectOf(workspace jetstreamfs.Info) policy.Workspace {
+	return policy.Workspace{Name: workspace.Name, Labels: workspace.Settings.Labels}
+}
+
+func (c *Coordinator) decide(this *call, workspace jetstreamfs.Info, q fleet.Question) (policy.Decision, error) {
+	if veto := this.veto(workspace.Name, q.Input); veto != "" {
+		q.Veto, workspace.Settings.Labels = veto, nil
+	}
+	q.Caller, q.Workspace = this.caller, subjectOf(workspace)
+	decision, _, err := c.fleet.Decisions.Decide(this.ctx, c.policy(), q)
+	if err == nil && q.Veto != "" {
+		err = refuse(api.CodeDenied, "denied: %s", decision.Reason)
+	} else if err == nil && !decision.Allow {
 		err = refuse(api.CodeDenied, "denied by policy: %s", decision.Reason)
 	}
 	return decision, err
 }
 
-// allowByName is allow for a workspace that may not exist. An empty name stands for all of them.
-func (c *Coordinator) allowByName(this *call, name string, input policy.Input) (err error) {
-	var workspace jetstreamfs.Info
+// checkToken refuses what the caller's token does not allow, before anything is looked up or stored for it.
+func (c *Coordinator) checkToken(this *call, workspace string, input policy.Input) (err error) {
+	if this.veto(workspace, input) != "" {
+		_, err = c.allow(this, jetstreamfs.Info{Name: workspace}, input)
+	}
+	return err
+}
+
+// hidden returns the paths of a workspace that the caller does not see.
+func (c *Coordinator) hidden(this *call, workspace jetstreamfs.Info) (pathrule.Set, error) {
+	patterns, err := c.policy().Hidden(this.ctx, this.caller, subjectOf(workspace))
+	var hidden pathrule.Set
+	if err == nil {
+		hidden, err = pathrule.Compile(patterns)
+	}
+	if err != nil && this.ctx.Err() == nil {
+		_, err = c.decide(this, workspace, fleet.Question{Input: policy.Input{Action: policy.ActionRead}, Veto: err.Error()})
+	}
+	return hidden, err
+}
+
+// describe returns what policy is told of a workspace that may not exist.
+func (c *Coordinator) describe(this *call, name string) (workspace jetstreamfs.Info, err error) {
 	if name != "" {
-		if workspace, err = c.fleet.Store.Stat(this.ctx, this.key(name)); err != nil && !errors.Is(err, jetstreamfs.ErrNoWorkspace) {
-			return err
+		if workspace, err = c.fleet.Store.Stat(this.ctx, this.key(name)); errors.Is(err, jetstreamfs.ErrNoWorkspace) {
+			err = nil
 		}
 	}
 	workspace.Name = name
-	_, err = c.allow(this, workspace, input)
+	return workspace, err
+}
+
+// othersVeto keeps a caller from whom paths are hidden away from others' jobs, whose commands and output may show them.
+func (c *Coordinator) othersVeto(this *call, workspace jetstreamfs.Info, owner policy.Caller) (string, error) {
+	if owner.Name == this.caller.Name || this.operator {
+		return "", nil
+	} else if hidden, err := c.hidden(this, workspace); err != nil || len(hidden) == 0 {
+		return "", err
+	}
+	return "a caller from whom paths are hidden sees only its own jobs", nil
+}
+
+// allowJob is allow for a call about one job.
+func (c *Coordinator) allowJob(this *call, job fleet.Ticket, action, operation string) error {
+	q := fleet.Question{Input: policy.Input{Action: action, Operation: operation, Target: job.ID}}
+	workspace, err := c.describe(this, job.Workspace)
+	if err == nil {
+		q.Veto, err = c.othersVeto(this, workspace, job.Caller)
+	}
+	if err == nil {
+		_, err = c.decide(this, workspace, q)
+	}
+	return err
+}
+
+// sees reports whether a listing may show something of a workspace's, which a given caller did. It logs nothing.
+func (c *Coordinator) sees(this *call, workspace jetstreamfs.Info, owner policy.Caller, operation string) (bool, error) {
+	input := policy.Input{Action: policy.ActionRead, Operation: operation, Caller: this.caller, Workspace: subjectOf(workspace)}
+	if this.veto(workspace.Name, input) != "" {
+		return false, nil
+	} else if veto, err := c.othersVeto(this, workspace, owner); err != nil || veto != "" {
+		return false, err
+	}
+	decision, err := c.policy().Decide(this.ctx, input)
+	return decision.Allow, err
+}
+
+func (c *Coordinator) seesJob(this *call, job fleet.Ticket) (bool, error) {
+	workspace, err := c.describe(this, job.Workspace)
+	if err != nil {
+		return false, err
+	}
+	return c.sees(this, workspace, job.Caller, "job.list")
+}
+
+// allowByName is allow for a workspace that may not exist. An empty name stands for all of them.
+func (c *Coordinator) allowByName(this *call, name string, input policy.Input) error {
+	workspace, err := c.describe(this, name)
+	if err == nil {
+		_, err = c.allow(this, workspace, input)
+	}
 	return err
 }
 
 func (c *Coordinator) allowRead(this *call, workspace *jetstreamfs.Workspace, operation string, path api.Text) error {
 	_, err := c.allow(this, workspace.Info(), policy.Input{Action: policy.ActionRead, Operation: operation, Path: string(path)})
 	return err
-}
-
-// A revision is an open workspace with one of its trees chosen.
-type revision struct {
-	*jetstreamfs.Workspace
-	number uint64
-	tree   jetstreamfs.Tree
-}
-
-func (r revision) ref() api.Ref {
-	return api.Ref{Workspace: r.Info().Name, Revision: strconv.FormatUint(r.number, 10)}
-}
-
-// open opens what a Ref names. The caller closes it.
-func (c *Coordinator) open(this *call, ref api.Ref) (revision, error) {
-	workspace, err := c.fleet.Store.Workspace(this.ctx, this.key(ref.Workspace), jetstreamfs.Existing)
-	if err != nil {
-		return revision{}, err
-	}
-	chosen, err := choose(this, workspace, ref.Revision)
-	if err != nil {
-		workspace.Close()
-	}
-	return chosen, err
-}
-
-// choose finds a revision by its number or a snapshot's name.
-func choose(this *call, workspace *jetstreamfs.Workspace, name string) (revision, error) {
-	chosen := revision{workspace, workspace.Info().Revision, workspace.Tree()}
-	if name == "" {
-		return chosen, nil
-	}
-	var record jetstreamfs.Revision
-	var err error
-	if strings.Trim(name, "0123456789") == "" {
-		number, _ := strconv.ParseUint(name, 10, 64) // One that overflows is the largest, which no workspace has reached.
-		record, chosen.tree, err = workspace.At(this.ctx, number)
-	} else {
-		record, chosen.tree, err = workspace.AtSnapshot(this.ctx, name)
-	}
-	chosen.number = record.Number
-	return chosen, err
 }

@@ -8,7 +8,11 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/hiding"
+	"github.com/berth/berth/internal/hostrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -60,6 +64,9 @@ func (c *Coordinator) listWorkspaces(this *call, request api.ListWorkspacesReque
 		if err != nil {
 			return api.Workspaces{}, err
 		}
+		if this.token != nil && !this.token.Covers(info.Name) {
+			continue
+		}
 		workspace := describeWorkspace(info)
 		if room -= workspaceSize(workspace); room < 0 {
 			page.Cursor = page.Workspaces[len(page.Workspaces)-1].Name
@@ -78,6 +85,11 @@ func (c *Coordinator) configureWorkspace(this *call, request api.ConfigureReques
 	}
 	if err := (jetstreamfs.Settings{Labels: request.Labels}).Check(); err != nil { // Before they go in the log.
 		return api.Workspace{}, err
+	}
+	if _, err := hostrule.Parse(request.Labels[hostrule.Label]); err != nil {
+		return api.Workspace{}, refuse(api.CodeInvalidRequest, "the label %s: %v", hostrule.Label, err)
+	} else if err := hiding.CheckLabel(request.Labels[hiding.Label]); err != nil {
+		return api.Workspace{}, refuse(api.CodeInvalidRequest, "the label %s: %v", hiding.Label, err)
 	}
 	key, limits := this.key(request.Workspace), map[string]int64{}
 	for name, value := range map[string]*int64{"quota_bytes": request.QuotaBytes, "expire_after_ms": request.ExpireAfterMS, "retain_for_ms": request.RetainForMS} {
@@ -130,7 +142,7 @@ func (c *Coordinator) deleteWorkspace(this *call, request api.WorkspaceRequest) 
 
 func (c *Coordinator) status(this *call, _ struct{}) (api.Status, error) {
 	roster, err := c.workers.list(this.ctx)
-	status := api.Status{PolicyRevision: c.policy.Revision(), Workers: make([]api.Worker, len(roster))}
+	status := api.Status{Tenant: this.caller.Tenant, Caller: this.caller.Name, PolicyRevision: c.policy().Revision(), Workers: make([]api.Worker, len(roster))}
 	for i, member := range roster {
 		status.Workers[i] = member.Worker
 	}
@@ -154,6 +166,11 @@ func (c *Coordinator) fsck(this *call, request api.FsckRequest) (api.Fsck, error
 	reply, room := api.Fsck{Workspaces: report.Workspaces, Chunks: report.Chunks, Bytes: report.Bytes, Problems: []api.Problem{}}, files.PageBytes
 	for _, found := range report.Problems {
 		problem := api.Problem{Workspace: found.Workspace, Where: found.Where, Path: api.Text(found.Path), Message: found.Err.Error()}
+		if workspace, err := c.describe(this, found.Workspace); err == nil && !this.operator {
+			if hidden, err := c.hidden(this, workspace); err != nil || hidden.Covers(found.Path) {
+				problem.Path = "(hidden)"
+			}
+		}
 		if room -= 300 + files.TextSize(problem.Path) + files.TextSize(problem.Message); room < 0 {
 			reply.ProblemsTruncated = true
 			break
@@ -191,12 +208,28 @@ func (c *Coordinator) collectRegularly() {
 		return wait
 	}
 	c.every(interval, "garbage collection", func() error {
-		report, err := c.fleet.Store.Collect(c.ctx, operator.Tenant, jetstreamfs.GCOptions{Grace: time.Minute})
-		if report.DeletedPacks > 0 || len(report.Expired) > 0 {
-			c.fleet.Log.Info("collected garbage", "bytes", report.DeletedBytes-report.RewrittenBytes, "expired", report.Expired)
+		var collections errgroup.Group
+		collections.SetLimit(8) // Each mostly waits out its grace.
+		for tenant, err := range c.fleet.Tenants.Tenants(c.ctx, "") {
+			collections.Go(func() error {
+				if err != nil {
+					return err
+				}
+				return c.collect(tenant.Name)
+			})
 		}
-		return err
+		return collections.Wait()
 	})
+}
+
+func (c *Coordinator) collect(tenant string) error {
+	for range c.fleet.Tenants.Tokens(c.ctx, tenant, "") { // Listing them deletes those that have expired.
+	}
+	report, err := c.fleet.Store.Collect(c.ctx, tenant, jetstreamfs.GCOptions{Grace: time.Minute})
+	if report.DeletedPacks > 0 || len(report.Expired) > 0 {
+		c.fleet.Log.Info("collected garbage", "tenant", tenant, "bytes", report.DeletedBytes-report.RewrittenBytes, "expired", report.Expired)
+	}
+	return err
 }
 
 func (c *Coordinator) recoverHeads(this *call, _ struct{}) (api.Recovery, error) {

@@ -1,50 +1,95 @@
 package coordinator
 
 import (
+	"cmp"
 	"encoding/json"
+	"time"
 
+	"github.com/berth/berth/internal/audit"
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/api"
-	"github.com/berth/berth/pkg/policy"
+	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
-func (c *Coordinator) audit(this *call, request api.AuditRequest) (api.Audit, error) {
-	if err := c.allowLooking(this, request.Workspace, "audit"); err != nil {
+const (
+	followEvery = 100 * time.Millisecond
+	// An event is stored a little after its own time, by another machine's clock.
+	clockSlack = time.Minute
+)
+
+func (c *Coordinator) audit(this *call, request api.AuditRequest) (_ api.Audit, err error) {
+	if err := audit.CheckFilter(request); err != nil {
+		return api.Audit{}, refuse(api.CodeInvalidRequest, "%v", err)
+	}
+	tenant := cmp.Or(request.Tenant, this.caller.Tenant)
+	if tenant != "*" || !this.operator {
+		err = tenancy.CheckTenant(tenant)
+	}
+	if err == nil && tenant != this.caller.Tenant && !this.operator {
+		_, err = c.allowIn(this, tenant, "audit", "")
+	}
+	if err == nil && request.Workspace != "" {
+		err = jetstreamfs.CheckName("workspace", request.Workspace)
+	}
+	if err == nil {
+		err = c.allowLooking(this, request.Workspace, "audit")
+	}
+	if err == nil && request.Cursor == 0 && !request.Since.IsZero() {
+		request.Cursor, err = c.fleet.Decisions.Seek(this.ctx, request.Since.Add(-clockSlack))
+	}
+	if err != nil {
 		return api.Audit{}, err
 	}
-	page, size, last, readable := api.Audit{Events: []json.RawMessage{}}, 0, request.Cursor, map[string]bool{}
-	for event, err := range c.fleet.Decisions.Read(this.ctx, this.caller.Tenant, request.Workspace, request.Cursor) {
-		if err != nil {
-			return api.Audit{}, err
+	for began := time.Now(); ; time.Sleep(followEvery) {
+		page, more, err := c.auditPage(this, tenant, request)
+		if request.Cursor = page.Cursor; !more && !request.Follow {
+			page.Cursor = 0
 		}
-		if size += len(event.Data) + 1; size > files.PageBytes && last != request.Cursor {
-			page.Cursor = last
-			break
-		}
-		allowed, known := readable[event.Subject]
-		if !known {
-			if allowed, err = c.mayAudit(this, event.Data); err != nil {
-				return api.Audit{}, err
-			}
-			readable[event.Subject] = allowed
-		}
-		if last = event.Sequence; allowed {
-			page.Events = append(page.Events, event.Data)
+		if err != nil || more || !request.Follow || len(page.Events) > 0 || time.Since(began) > longPoll {
+			return page, err
 		}
 	}
-	return page, nil
+}
+
+// auditPage reads on from a cursor, until the page is full, the log ends, or a reply is due.
+func (c *Coordinator) auditPage(this *call, tenant string, filter api.AuditRequest) (page api.Audit, more bool, _ error) {
+	page = api.Audit{Events: []json.RawMessage{}, Cursor: filter.Cursor}
+	size, began, visible := 0, time.Now(), map[[2]string]bool{}
+	for stored, err := range c.fleet.Decisions.Read(this.ctx, tenant, filter.Workspace, filter.Cursor) {
+		if err != nil || (!filter.Until.IsZero() && stored.Time.After(filter.Until.Add(clockSlack))) {
+			return page, false, err
+		} else if page.Cursor != filter.Cursor && (size+len(stored.Data) > files.PageBytes || time.Since(began) > longPoll/2) {
+			return page, true, nil
+		}
+		event, err := audit.Decode(stored.Data)
+		if page.Cursor = stored.Sequence; err != nil {
+			return page, false, err
+		} else if !event.Matches(filter) {
+			continue
+		}
+		key := [2]string{stored.Subject, event.Input.Caller.Name}
+		if _, known := visible[key]; !known {
+			if visible[key], err = c.mayAudit(this, event); err != nil {
+				return page, false, err
+			}
+		}
+		if visible[key] {
+			page.Events, size = append(page.Events, stored.Data), size+len(stored.Data)+1
+		}
+	}
+	return page, false, nil
 }
 
 // mayAudit keeps the log of all workspaces from showing one whose own log the caller may not read.
-func (c *Coordinator) mayAudit(this *call, event []byte) (bool, error) {
-	var logged struct{ Input policy.Input }
-	if err := json.Unmarshal(event, &logged); err != nil {
-		return false, err
+func (c *Coordinator) mayAudit(this *call, event *audit.Event) (bool, error) {
+	logged, owner := event.Input.Workspace, event.Input.Caller
+	if logged.Name == "" && this.token != nil && this.token.Limited() {
+		return owner.Name == this.caller.Name, nil
 	}
-	workspace := logged.Input.Workspace // The labels that it had then serve for a workspace that is gone.
-	if info, err := c.fleet.Store.Stat(this.ctx, this.key(workspace.Name)); err == nil && workspace.Name != "" {
-		workspace.Labels = info.Settings.Labels
+	workspace, err := c.fleet.Store.Stat(this.ctx, jetstreamfs.Key{Tenant: owner.Tenant, Name: logged.Name})
+	if err != nil { // The labels that it had then serve for a workspace that is gone.
+		workspace = jetstreamfs.Info{Name: logged.Name, Settings: jetstreamfs.Settings{Labels: logged.Labels}}
 	}
-	decision, err := c.policy.Decide(this.ctx, policy.Input{Action: policy.ActionRead, Operation: "audit", Caller: this.caller, Workspace: workspace})
-	return decision.Allow, err
+	return c.sees(this, workspace, owner, "audit")
 }

@@ -3,8 +3,11 @@ package coordinator
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/hiding"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -29,7 +32,13 @@ func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, 
 	if _, err := c.allowKeeping(this, planned, "fork"); err != nil {
 		return api.Workspace{}, err
 	}
-	fork, err := at.Fork(this.ctx, request.Name, at.number)
+	quota := fleet.Question{Input: policy.Input{Action: policy.ActionCommit, Operation: "fork"}}
+	if quota.Veto, err = c.fleet.Storage.Veto(this.ctx, this.caller.Tenant, at.tree.Root().Usage().Bytes); err != nil {
+		return api.Workspace{}, err
+	} else if quota.Veto != "" {
+		return api.Workspace{}, c.overQuota(this, planned, quota)
+	}
+	fork, err := at.ForkWith(this.ctx, request.Name, at.number, jetstreamfs.ForkOptions{Labels: hiding.ForkLabels(at.hidden)})
 	if err != nil {
 		return api.Workspace{}, err
 	}
@@ -46,7 +55,7 @@ func (c *Coordinator) restore(this *call, ref api.Ref) (api.Commit, error) {
 		return api.Commit{}, err
 	}
 	defer at.Close()
-	return c.commit(this, at.Workspace, write{operation: "restore", summary: "restore " + ref.Revision,
+	return c.commit(this, at.Workspace, write{operation: "restore", summary: "restore " + ref.Revision, hidden: at.hidden,
 		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) { return on.Restore(this.ctx, at.tree) }})
 }
 
@@ -64,11 +73,11 @@ func (c *Coordinator) undo(this *call, request api.UndoRequest) (api.Commit, err
 	if err != nil {
 		return api.Commit{}, err
 	}
-	return c.commit(this, at.Workspace, write{operation: "undo", summary: "undo " + request.Job,
+	return c.commit(this, at.Workspace, write{operation: "undo", summary: "undo " + request.Job, hidden: at.hidden,
 		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 			edit, err := on.Revert(this.ctx, number, decision.Regenerates)
 			if _, blocked := errors.AsType[*jetstreamfs.ConflictError](err); blocked {
-				err = fmt.Errorf("later changes block the undo, so nothing changed: %w", err)
+				err = fmt.Errorf("later changes block the undo, so nothing changed: %w", withoutHidden(err, at.hidden))
 			}
 			return edit, err
 		}})
@@ -111,11 +120,12 @@ func (c *Coordinator) merge(this *call, request api.MergeRequest) (api.Commit, e
 	if err != nil {
 		return api.Commit{}, err
 	}
-	return c.commit(this, target.Workspace, write{operation: "merge", summary: "merge " + request.Source,
+	hidden := slices.Concat(source.hidden, target.hidden)
+	return c.commit(this, target.Workspace, write{operation: "merge", summary: "merge " + request.Source, hidden: hidden,
 		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 			edit, err := on.Merge(this.ctx, source.Workspace, prefer, decision.Regenerates)
 			if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); conflict {
-				err = fmt.Errorf("nothing was merged: %w", err)
+				err = fmt.Errorf("nothing was merged: %w", withoutHidden(err, hidden))
 			}
 			return edit, err
 		}})

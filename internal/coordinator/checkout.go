@@ -24,7 +24,7 @@ func checkoutBase(this *call, workspace *jetstreamfs.Workspace, checkout string)
 	if errors.Is(err, jetstreamfs.ErrNoRevision) {
 		err = refuse(api.CodeNoRevision, "nothing was imported into %q, so there is nothing to compare with: export it instead", workspace.Info().Name)
 	}
-	return revision{workspace, record.Number, tree}, known, err
+	return revision{Workspace: workspace, number: record.Number, tree: tree}, known, err
 }
 
 // importMarks moves a folder's mark by what is imported and no further, so that work which was never applied stays due.

@@ -4,9 +4,7 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,16 +14,13 @@ import (
 
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/pkg/api"
-	"github.com/berth/berth/pkg/policy"
 )
-
-// Every request comes from this caller: whoever holds credentials for the clients' account.
-var operator = policy.Caller{Tenant: "default", Name: "operator"}
 
 // A Coordinator keeps nothing that another could not rebuild, but for uploads in progress. Any number may run.
 type Coordinator struct {
-	fleet  *fleet.Fleet
-	policy *policy.Engine
+	fleet    *fleet.Fleet
+	policies policies
+	gates    gates
 
 	ctx           context.Context
 	stop          context.CancelFunc
@@ -42,9 +37,9 @@ type Coordinator struct {
 	uploads uploads
 }
 
-// Start starts to serve.
-func Start(ctx context.Context, f *fleet.Fleet, engine *policy.Engine) (_ *Coordinator, err error) {
-	c := &Coordinator{fleet: f, policy: engine, workers: workers{roster: f.Roster}}
+// Start starts to serve, with settings that have been loaded.
+func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordinator, err error) {
+	c := &Coordinator{fleet: f, workers: workers{roster: f.Roster}}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.lastUsed.Store(time.Now().UnixNano())
 	defer func() {
@@ -52,19 +47,17 @@ func Start(ctx context.Context, f *fleet.Fleet, engine *policy.Engine) (_ *Coord
 			c.Close()
 		}
 	}()
-	if err := f.Policies.Publish(ctx, engine); err != nil {
-		return nil, fmt.Errorf("publish the policy: %w", err)
+	if err := c.startPolicy(ctx, settings); err != nil {
+		return nil, err
+	} else if err := c.startLog(ctx, settings); err != nil {
+		return nil, err
 	}
 	if c.service, err = micro.AddService(f.Conn, micro.Config{Name: "berth", Version: "1.0.0", Description: "A computer for AI agents"}); err != nil {
 		return nil, err
 	}
 	c.uploads.prefix = "berth.v1.fs.upload." + c.service.Info().ID + "."
 	for subject, handle := range c.endpoints() {
-		name := strings.ReplaceAll(strings.TrimPrefix(subject, "berth.v1."), ".", "-")
-		if strings.HasPrefix(subject, c.uploads.prefix) {
-			name = "fs-upload"
-		}
-		if err := c.service.AddEndpoint(name, c.serve(handle), micro.WithEndpointSubject(subject)); err != nil {
+		if err := c.addEndpoint(subject, handle); err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +78,12 @@ func Start(ctx context.Context, f *fleet.Fleet, engine *policy.Engine) (_ *Coord
 
 func (c *Coordinator) endpoints() map[string]handler {
 	all := map[string]handler{
-		api.SubjectExec: typed(c.exec),
+		api.SubjectExec: typed(c.exec), api.SubjectExplain: typed(c.explainJob),
+		api.SubjectPolicyPush: attaching(c.pushPolicy), api.SubjectPolicyReset: typed(c.resetPolicy),
+
+		api.SubjectTenantConfigure: typed(c.configureTenant), api.SubjectTenantList: typed(c.listTenants),
+		api.SubjectTokenCreate: typed(c.createToken), api.SubjectTokenList: typed(c.listTokens), api.SubjectTokenRevoke: typed(c.revokeToken),
+		api.SubjectSecretSet: typed(c.setSecret), api.SubjectSecretList: typed(c.listSecrets), api.SubjectSecretDelete: typed(c.deleteSecret),
 
 		api.SubjectStat: typed(c.stat), api.SubjectRead: typed(c.read), api.SubjectFind: typed(c.find),
 		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch),

@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +15,8 @@ import (
 
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/hostrule"
+	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -24,7 +28,7 @@ var declines = promauto.NewCounterVec(prometheus.CounterOpts{
 }, []string{"cause", "stage"})
 
 func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, error) {
-	job, err := newJob(this, request)
+	job, err := c.checkedJob(this, request)
 	if err != nil {
 		return api.Result{}, err
 	}
@@ -46,7 +50,7 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 	w := &waiter{Coordinator: c, ctx: this.ctx, watch: watch}
 	if request.ID != "" {
 		if err = w.find(job.Ref()); err == nil {
-			if err = c.allowLooking(this, job.Workspace, "job.read"); err == nil {
+			if err = c.allowJob(this, w.ticket, policy.ActionRead, "job.read"); err == nil {
 				return w.reply(request)
 			}
 		}
@@ -54,7 +58,11 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 			return api.Result{}, err
 		}
 	}
-	refused, err := c.dispatch(this.ctx, job)
+	var refused *fleet.Ending
+	err = c.withinJobQuota(this, func() (err error) {
+		refused, err = c.dispatch(this.ctx, job)
+		return err
+	})
 	switch w.ticket = job.Ticket; {
 	case err != nil:
 	case refused != nil && request.ID != "": // Nothing ran, so the key stays free for when the cause is gone.
@@ -70,19 +78,81 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 	return w.reply(request)
 }
 
-// dispatch has policy decide on a job, logs the decision, and only then queues the job. If policy refuses, it returns the ending to record.
-func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Ending, error) {
-	workspace, err := c.fleet.Store.Stat(ctx, job.Key())
-	if err != nil && !errors.Is(err, jetstreamfs.ErrNoWorkspace) {
+// checkedJob is newJob for a caller whose token lets it run that job.
+func (c *Coordinator) checkedJob(this *call, request api.ExecRequest) (*fleet.Job, error) {
+	job, err := newJob(this, request)
+	if err != nil {
 		return nil, err
+	} else if job.Exec.Hosts, err = hostrule.Parse(request.Net...); err != nil {
+		return nil, refuse(api.CodeInvalidRequest, "%v", err)
+	}
+	return job, c.checkToken(this, job.Workspace, job.PolicyInput(policy.ActionExec, nil))
+}
+
+// situate adds to a job what its workspace asks for, and what the fleet offers.
+func (c *Coordinator) situate(ctx context.Context, job *fleet.Job) (workspace jetstreamfs.Info, _ roster, err error) {
+	if workspace, err = c.fleet.Store.Stat(ctx, job.Key()); err != nil && !errors.Is(err, jetstreamfs.ErrNoWorkspace) {
+		return workspace, nil, err
+	}
+	labels := workspace.Settings.Labels
+	if job.Exec.Hosts, err = hostrule.Parse(append(job.Exec.Hosts, labels[hostrule.Label])...); err != nil {
+		return workspace, nil, refuse(api.CodeInvalidRequest, "with the workspace's hosts: %v", err)
 	}
 	roster, err := c.workers.list(ctx)
+	job.Exec.Available, job.Exec.Image = roster.backends(), cmp.Or(job.Exec.Image, labels["image"])
+	return workspace, roster, err
+}
+
+func (c *Coordinator) explainJob(this *call, request api.ExecRequest) (api.Explanation, error) {
+	job, err := c.checkedJob(this, request)
+	if err == nil {
+		err = c.allowLooking(this, job.Workspace, "explain")
+	}
+	if err != nil {
+		return api.Explanation{}, err
+	}
+	workspace, _, err := c.situate(this.ctx, job)
+	if err != nil {
+		return api.Explanation{}, err
+	}
+	engine, input := c.policy(), job.PolicyInput(policy.ActionExec, describeWorkspace(workspace).Labels)
+	decision, err := engine.Decide(this.ctx, input)
+	explanation := api.Explanation{PolicyRevision: engine.Revision()}
+	explanation.Input, _ = wire.Encode(input, nil)
+	explanation.Decision, _ = wire.Encode(decision, nil)
+	return explanation, err
+}
+
+// added names what a job gains by moving from the isolate to Linux.
+func added(job *fleet.Job, to policy.Decision) []string {
+	gains := []string{"native programs", "the machine's files and processes", "effects that outlast the job"}
+	if len(job.Exec.Hosts) > 0 {
+		gains = append(gains, "any request to "+strings.Join(job.Exec.Hosts, ", "))
+	}
+	if to.Image != "" {
+		gains = append(gains, "the image "+to.Image)
+	}
+	for name, limit := range map[string][2]int64{"memory_bytes": {job.Limits.MemoryBytes, to.Limits.MemoryBytes}, "output_bytes": {job.Limits.OutputBytes, to.Limits.OutputBytes}} {
+		if limit[1] > limit[0] {
+			gains = append(gains, fmt.Sprintf("%s from %d to %d", name, limit[0], limit[1]))
+		}
+	}
+	slices.Sort(gains[3:])
+	return gains
+}
+
+// dispatch has policy decide on a job, logs the decision, and only then queues the job. If policy refuses, it returns the ending to record.
+func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Ending, error) {
+	workspace, roster, err := c.situate(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	job.Exec.Available, job.Exec.Image = roster.backends(), cmp.Or(job.Exec.Image, workspace.Settings.Labels["image"])
+	engine := c.policy()
 	question := fleet.Question{Input: job.PolicyInput(policy.ActionExec, workspace.Settings.Labels), Follows: job.DecisionID}
-	decision, id, err := c.fleet.Decisions.Decide(ctx, c.policy, question)
+	if job.Escalation != nil {
+		question.Added = func(decision policy.Decision) []string { return added(job, decision) }
+	}
+	decision, id, err := c.fleet.Decisions.Decide(ctx, engine, question)
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +163,8 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 		ending.Base, ending.Revision = workspace.Revision, workspace.Revision
 		return &ending, nil
 	}
-	job.Backend, job.Limits, job.CanEscalate, job.PolicyRevision = decision.Backend, decision.Limits, decision.CanEscalate, c.policy.Revision()
-	job.Image, job.Hidden, job.ReadOnly = decision.Image, decision.Hidden, decision.ReadOnly
+	job.Backend, job.Limits, job.CanEscalate, job.PolicyRevision = decision.Backend, decision.Limits, decision.CanEscalate, engine.Revision()
+	job.Image, job.Exec.Hidden, job.Exec.ReadOnly = decision.Image, decision.Hidden, decision.ReadOnly
 	lane := fleet.SharedLane(job.Backend)
 	if job.Backend != api.BackendIsolate && workspace.ID != "" {
 		holder, err := c.fleet.Leases.Holder(ctx, fleet.Machine{Tenant: job.Caller.Tenant, Workspace: workspace.ID, Backend: job.Backend})
@@ -109,7 +179,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 
 // refusal words the ending of a job that policy did not let run, with what the operator could do about a missing backend.
 func refusal(job *fleet.Job, decision policy.Decision, roster roster) fleet.Ending {
-	ending := fleet.Ending{Result: job.Result(decision.Status, "")}
+	ending := job.Ending(decision.Status, "")
 	escalation := job.Escalation
 	switch {
 	case escalation != nil && escalation.Cause == string(abandon.Limit) && decision.Status == api.StatusFailed:

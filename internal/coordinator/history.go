@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/changes"
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/hiding"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
@@ -41,7 +42,19 @@ func (c *Coordinator) openHistory(this *call, operation string, ref api.Ref, spe
 	return at, below, err
 }
 
-func describeRevision(r jetstreamfs.Revision) api.Revision {
+// describeRevision leaves out a command that changed a hidden path, since it may hold the path's name and content.
+func (at revision) describeRevision(ctx context.Context, in *jetstreamfs.Workspace, r jetstreamfs.Revision) api.Revision {
+	if len(at.hidden) > 0 && r.Number > 0 {
+		_, before, beforeErr := in.At(ctx, r.Number-1)
+		_, after, err := in.At(ctx, r.Number)
+		var touched string
+		if err = cmp.Or(err, beforeErr); err == nil {
+			touched, err = hiding.Touched(ctx, before, after, at.hidden)
+		}
+		if err != nil || touched != "" {
+			r.Command = "(hidden)"
+		}
+	}
 	return api.Revision{Number: r.Number, Time: r.Time, Job: r.Job, Backend: r.Backend, Caller: r.Caller, Command: r.Command}
 }
 
@@ -52,6 +65,9 @@ func (c *Coordinator) log(this *call, request api.LogRequest) (api.Log, error) {
 	}
 	defer at.Close()
 	log, room := api.Log{Revisions: []api.Revision{}}, files.PageBytes
+	if at.hidden.Covers(below) {
+		return log, nil
+	}
 	for revision, err := range at.Log(this.ctx, at.number, below) {
 		if err != nil {
 			return api.Log{}, err
@@ -60,7 +76,7 @@ func (c *Coordinator) log(this *call, request api.LogRequest) (api.Log, error) {
 			log.Next = strconv.FormatUint(revision.Number, 10)
 			break
 		}
-		log.Revisions = append(log.Revisions, describeRevision(revision))
+		log.Revisions = append(log.Revisions, at.describeRevision(this.ctx, at.Workspace, revision))
 	}
 	return log, nil
 }
@@ -92,7 +108,7 @@ func (c *Coordinator) diff(this *call, request api.DiffRequest) (api.Diff, error
 	for change, err := range jetstreamfs.Diff(this.ctx, from.tree, to.tree, jetstreamfs.Scope{Below: below, After: string(request.Cursor)}) {
 		if err != nil {
 			return api.Diff{}, err
-		} else if change.Old.Equal(change.New) || change.Path == "" {
+		} else if change.Old.Equal(change.New) || change.Path == "" || to.hidden.Covers(change.Path) || from.hidden.Covers(change.Path) {
 			continue
 		}
 		difference := api.Difference{Change: api.Change{Path: api.Text(change.Path), Op: changes.Op(change.Old.Kind != 0, change.New.Kind != 0)}}
@@ -143,8 +159,14 @@ func (c *Coordinator) watch(this *call, request api.WatchRequest) (api.Events, e
 		if record, after, err = latest.At(this.ctx, events.After+1); err != nil {
 			break
 		}
-		event := api.Event{Revision: describeRevision(record)}
-		event.Changes, event.ChangesTruncated, err = changes.First(changes.Between(this.ctx, before, after, below))
+		event := api.Event{Revision: at.describeRevision(this.ctx, latest, record)}
+		event.Changes, event.ChangesTruncated, err = changes.First(func(yield func(api.Change, error) bool) {
+			for change, err := range changes.Between(this.ctx, before, after, below) {
+				if !at.hidden.Covers(string(change.Path)) && !yield(change, err) {
+					return
+				}
+			}
+		})
 		if room -= 300 + files.TextSize(record.Command); len(event.Changes) > 0 || below == "" {
 			events.Events = append(events.Events, event)
 		}

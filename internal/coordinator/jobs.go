@@ -160,17 +160,3 @@ func (c *Coordinator) appendJob(this *call, jobs []api.Job, listed fleet.Listed,
 	// A job that moves is in two lanes for a moment.
 	return append(slices.DeleteFunc(jobs, func(other api.Job) bool { return other.Job == entry.Job }), entry), nil
 }
-
-// allowJob asks policy about a call on one job.
-func (c *Coordinator) allowJob(this *call, ticket fleet.Ticket, action, operation string) error {
-	return c.allowByName(this, ticket.Workspace, policy.Input{Action: action, Operation: operation})
-}
-
-// seesJob reports whether the caller may know of a job.
-func (c *Coordinator) seesJob(this *call, ticket fleet.Ticket) (bool, error) {
-	err := c.allowJob(this, ticket, policy.ActionRead, "job.list")
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeDenied {
-		return false, nil
-	}
-	return err == nil, err
-}

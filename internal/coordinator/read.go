@@ -13,7 +13,11 @@ func (c *Coordinator) reading(this *call, operation string, ref api.Ref, path ap
 		return 0, err
 	}
 	defer at.Close()
-	place, resolveErr := files.Resolve(this.ctx, at.tree, path, follow)
+	visible, err := at.mask(this.ctx, at.tree)
+	if err != nil {
+		return 0, err
+	}
+	place, resolveErr := files.Resolve(this.ctx, visible.Tree(), path, follow)
 	if resolveErr == nil || place.Path != "" {
 		path = changes.Path(place.Path)
 	}

@@ -17,18 +17,18 @@ import (
 
 	"github.com/berth/berth/internal/errno"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
 )
 
-// Most requests in hand only wait for a job, which costs a goroutine.
-const maxRequests = 10_000
-
 // A call is one request.
 type call struct {
-	ctx    context.Context
+	ctx context.Context
+	// token is nil for the operator.
+	token  *tenancy.Token
 	caller policy.Caller
 	// operator says that the caller runs the fleet, and so may do what concerns every tenant.
 	operator bool
@@ -84,26 +84,46 @@ func refuse(code, format string, args ...any) *api.Error {
 	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// serve answers each request on a goroutine of its own, since micro calls an endpoint's handler for one at a time.
-func (c *Coordinator) serve(handle handler) micro.Handler {
-	return micro.HandlerFunc(func(request micro.Request) {
-		inbox, message := request.Reply(), request.Data()
-		this := &call{ctx: c.ctx, caller: operator, operator: true, subject: request.Subject()}
-		if c.requests.Load() >= maxRequests {
-			c.replyError(inbox, refuse(api.CodeBusy, "the coordinator is at its limit of %d requests: try again shortly", maxRequests))
-		} else if !c.spawn(func() { c.answer(this, inbox, message, handle) }) {
-			c.replyError(inbox, explain(context.Canceled))
-		}
-	})
+// addEndpoint serves a subject to the operator, and the same subject, as it comes from their accounts, to tokens.
+func (c *Coordinator) addEndpoint(subject string, handle handler) error {
+	rest := strings.TrimPrefix(subject, tenancy.PublicPrefix)
+	name := strings.NewReplacer("."+c.service.Info().ID, "", ".*", "", ".", "-").Replace(rest)
+	err := c.service.AddEndpoint(name, micro.HandlerFunc(func(r micro.Request) {
+		c.serve(&nats.Msg{Subject: r.Subject(), Reply: r.Reply(), Header: nats.Header(r.Headers()), Data: r.Data()}, handle)
+	}), micro.WithEndpointSubject(subject))
+	if err != nil {
+		return err
+	}
+	subscription, err := c.fleet.Conn.QueueSubscribe(tenancy.TokenPrefix+rest, micro.DefaultQueueGroup, func(request *nats.Msg) { c.serve(request, handle) })
+	if err == nil {
+		c.subscriptions = append(c.subscriptions, subscription)
+	}
+	return err
 }
 
-func (c *Coordinator) answer(this *call, inbox string, message []byte, handle handler) {
+// serve answers each request on a goroutine of its own, since NATS calls a handler for one at a time.
+func (c *Coordinator) serve(request *nats.Msg, handle handler) {
+	if c.requests.Load() >= maxRequests {
+		c.replyError(request.Reply, refuse(api.CodeBusy, "the coordinator is at its limit of %d requests: try again shortly", maxRequests))
+	} else if !c.spawn(func() { c.answer(request, handle) }) {
+		c.replyError(request.Reply, explain(context.Canceled))
+	}
+}
+
+func (c *Coordinator) answer(request *nats.Msg, handle handler) {
+	inbox, message := request.Reply, request.Data
 	defer func() {
 		if fault := recover(); fault != nil {
-			c.fleet.Log.Error("a request hit a fault", "subject", this.subject, "fault", fault, "stack", string(debug.Stack()))
+			c.fleet.Log.Error("a request hit a fault", "subject", request.Subject, "fault", fault, "stack", string(debug.Stack()))
 			c.replyError(inbox, refuse(api.CodeInternal, "the coordinator hit a fault, which is in its log"))
 		}
 	}()
+	this, leave, err := c.admit(request)
+	if err != nil {
+		c.replyError(inbox, explain(err))
+		return
+	}
+	defer leave()
 	reply, err := handle(this, message)
 	if err == nil && inbox != "" {
 		if message, err = wire.Encode(reply, this.attach); err == nil {
@@ -131,7 +151,7 @@ func (c *Coordinator) replyError(inbox string, refusal *api.Error) {
 
 // statusCodes gives micro's error header a number, as its convention is: the nearest of HTTP's.
 var statusCodes = map[string]int{
-	api.CodeDenied: 403, "ENOENT": 404, api.CodeNoWorkspace: 404, api.CodeNoRevision: 404, api.CodeNoJob: 404,
+	api.CodeUnauthorized: 401, api.CodeDenied: 403, api.CodeNotFound: 404, "ENOENT": 404, api.CodeNoWorkspace: 404, api.CodeNoRevision: 404, api.CodeNoJob: 404,
 	api.CodeExists: 409, "EEXIST": 409, api.CodeConflict: 409, api.CodeChanged: 412, api.CodeTooLarge: 413, api.CodeBusy: 429,
 	api.CodeInternal: 500, api.CodeStorage: 503, api.CodeUnavailable: 503, api.CodeQuota: 507,
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -15,12 +16,15 @@ const (
 	uploadIdleLimit = time.Minute
 	// Each may hold a few packs in memory.
 	maxUploads = 128
+	// With this, one tenant's tokens cannot take them all.
+	maxTenantUploads = 48
 )
 
 // An upload is a change that spans several requests.
 type upload struct {
 	caller    policy.Caller
 	workspace *jetstreamfs.Workspace
+	hidden    pathrule.Set
 	batch     *files.Batch
 	message   string
 	checkout  string
@@ -43,7 +47,15 @@ func (all *uploads) park(u *upload) (string, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if u.subject == "" {
-		if len(all.parked) >= maxUploads {
+		theirs := 0
+		for _, other := range all.parked {
+			if other.caller.Tenant == u.caller.Tenant && u.caller.Token != "" {
+				theirs++
+			}
+		}
+		if theirs >= maxTenantUploads {
+			return "", refuse(api.CodeBusy, "the tenant is at its limit of %d uploads: try again shortly", maxTenantUploads)
+		} else if len(all.parked) >= maxUploads {
 			return "", refuse(api.CodeBusy, "the coordinator is at its limit of %d uploads: try again shortly", maxUploads)
 		}
 		u.subject = all.prefix + rand.Text()

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/changes"
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/hiding"
+	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -20,6 +24,9 @@ const rewritePatience = 30 * time.Second
 type write struct {
 	operation string
 	summary   string
+	// hidden are the paths that the caller does not see. Masked says that its Edits do not have them either.
+	hidden pathrule.Set
+	masked bool
 	// marks, if set, gives the marks that go with the change on a revision.
 	marks func(*jetstreamfs.Workspace) (map[string]jetstreamfs.Tree, error)
 	// edit makes the change on a revision. It has no effect outside the workspace, so it can be repeated on a later one.
@@ -29,14 +36,13 @@ type write struct {
 func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w write) (api.Commit, error) {
 	for start, tries := time.Now(), 0; ; tries++ {
 		edit, err := w.edit(workspace)
+		if err == nil {
+			err = c.allowCommit(this, workspace, w, edit)
+		}
 		if err != nil {
 			return api.Commit{}, err
 		}
 		all := changes.Between(this.ctx, edit.Base(), edit.Tree(), "")
-		_, err = c.allow(this, workspace.Info(), policy.Input{Action: policy.ActionCommit, Operation: w.operation, Changes: all})
-		if err != nil {
-			return api.Commit{}, err
-		}
 		var reply api.Commit
 		if reply.Changes, reply.ChangesTruncated, err = changes.First(all); err != nil {
 			return api.Commit{}, err
@@ -50,7 +56,7 @@ func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w wri
 		receipt, err := workspace.Commit(this.ctx, edit, opts)
 		if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); !conflict || time.Since(start) > rewritePatience {
 			reply.Revision = receipt.Revision
-			return reply, err
+			return reply, withoutHidden(err, w.hidden)
 		}
 		time.Sleep(rand.N(time.Duration(min(tries, 40)*250+1) * time.Microsecond))
 		if workspace, err = workspace.Latest(this.ctx); err != nil {
@@ -59,7 +65,39 @@ func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w wri
 	}
 }
 
+func (c *Coordinator) allowCommit(this *call, workspace *jetstreamfs.Workspace, w write, edit *jetstreamfs.Edit) (err error) {
+	q := fleet.Question{Input: policy.Input{Action: policy.ActionCommit, Operation: w.operation, Changes: changes.Between(this.ctx, edit.Base(), edit.Tree(), "")}}
+	if w.masked {
+		q.Veto, err = hiding.Uprooted(this.ctx, workspace.Info().ID, workspace.Tree(), w.hidden, edit)
+	} else if q.Veto, err = hiding.Touched(this.ctx, edit.Base(), edit.Tree(), w.hidden); q.Veto != "" {
+		q.Changes = nil // The caller may read the log.
+	}
+	if err == nil && q.Veto == "" {
+		if q.Veto, err = c.fleet.Storage.Veto(this.ctx, this.caller.Tenant, fleet.Growth(edit)); q.Veto != "" {
+			return c.overQuota(this, workspace.Info(), q)
+		}
+	}
+	if err == nil {
+		_, err = c.decide(this, workspace.Info(), q)
+	}
+	return err
+}
+
+// withoutHidden keeps a conflict from naming hidden paths.
+func withoutHidden(err error, hidden pathrule.Set) error {
+	conflict, ok := errors.AsType[*jetstreamfs.ConflictError](err)
+	if !ok || len(hidden) == 0 {
+		return err
+	} else if visible := slices.DeleteFunc(conflict.Paths, hidden.Covers); len(visible) > 0 {
+		return &jetstreamfs.ConflictError{Paths: visible}
+	}
+	return refuse(api.CodeDenied, "denied: that would change paths which policy hides")
+}
+
 func (c *Coordinator) change(this *call, request api.ChangeRequest) (api.Commit, error) {
+	if err := c.checkToken(this, this.key(request.Workspace).Name, policy.Input{Action: policy.ActionCommit, Operation: "batch"}); err != nil {
+		return api.Commit{}, err
+	}
 	u := &upload{message: request.Message, checkout: request.Checkout, caller: this.caller}
 	if request.Checkout != "" {
 		if err := jetstreamfs.CheckName("checkout", request.Checkout); err != nil {
@@ -70,7 +108,17 @@ func (c *Coordinator) change(this *call, request api.ChangeRequest) (api.Commit,
 	if u.workspace, err = c.fleet.Store.Workspace(this.ctx, this.key(request.Workspace), jetstreamfs.CreateOnCommit); err != nil {
 		return api.Commit{}, err
 	}
-	u.batch = files.NewBatch(c.ctx, u.workspace)
+	var room int64
+	if u.hidden, err = c.hidden(this, u.workspace.Info()); err == nil {
+		room, err = c.fleet.Storage.Quota(this.ctx, this.caller.Tenant)
+	}
+	if err == nil {
+		u.batch, err = files.NewBatch(c.ctx, u.workspace, u.hidden, room)
+	}
+	if err != nil {
+		u.workspace.Close()
+		return api.Commit{}, err
+	}
 	return c.advance(this, u, request)
 }
 
@@ -103,7 +151,7 @@ func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) 
 		parked = err == nil
 		return api.Commit{Changes: []api.Change{}, Continue: subject}, err
 	}
-	w := write{operation: u.batch.Operation(), summary: cmp.Or(u.message, u.batch.Summary()), edit: u.batch.Edit}
+	w := write{operation: u.batch.Operation(), summary: cmp.Or(u.message, u.batch.Summary()), edit: u.batch.Edit, hidden: u.hidden, masked: true}
 	if u.checkout != "" {
 		w.operation = "import"
 		w.marks = func(on *jetstreamfs.Workspace) (map[string]jetstreamfs.Tree, error) { return importMarks(this, on, u) }

@@ -47,6 +47,7 @@ type Process struct {
 
 type settings struct {
 	storage
+	options                              fleet.Options
 	natsURL, context, id, stateDir, http string
 	replicas                             int
 	cacheMB                              int64
@@ -79,7 +80,8 @@ func Main(program Program, args []string) int {
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
 	if err == nil {
-		err = errors.Join(FromEnvironment(flags), s.check())
+		s.options, err = FleetOptions()
+		err = errors.Join(err, FromEnvironment(flags), s.check())
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program.Name, err)
@@ -141,7 +143,8 @@ func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, l
 		if err != nil {
 			return nil, err
 		}
-		return fleet.Open(ctx, conn, store, fleet.Options{Replicas: s.replicas, CacheBytes: s.cacheMB << 20, Logger: log})
+		s.options.Replicas, s.options.CacheBytes, s.options.Logger = s.replicas, s.cacheMB<<20, log
+		return fleet.Open(ctx, conn, store, s.options)
 	}
 	for start := time.Now(); ; {
 		joined, err := attempt()

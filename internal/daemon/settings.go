@@ -7,11 +7,23 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/berth/berth/internal/egress"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/tenancy"
 )
 
 // variable returns the environment variable that stands for a flag.
 func variable(flag string) string {
 	return "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// FleetOptions returns the settings that have no flag, since they hold credentials and flags show in ps.
+func FleetOptions() (fleet.Options, error) {
+	options := fleet.Options{SecretKey: os.Getenv("BERTH_SECRET_KEY"), UpstreamProxy: os.Getenv("BERTH_UPSTREAM_PROXY")}
+	_, keyErr := tenancy.ParseKeys(options.SecretKey)
+	_, proxyErr := egress.New(options.UpstreamProxy)
+	return options, errors.Join(keyErr, proxyErr)
 }
 
 // FromEnvironment sets each flag that was not given from its BERTH_* variable: --cache-mb from BERTH_CACHE_MB.

@@ -62,19 +62,22 @@ func (p *Proxy) Open(ctx context.Context, tenant string, judge Judge) *Session {
 	return s
 }
 
-// Close ends the session's connections. It returns the hosts that were reached, and the first refusals,
+// Close ends the session's connections.
+func (s *Session) Close() { s.end() }
+
+// Report adds to a result the hosts that were reached since the last report. It adds the first refusals too,
 // since many programs do not show what a proxy tells them.
-func (s *Session) Close() (hosts []api.HostUse, warnings []string) {
-	s.end()
+func (s *Session) Report(result *api.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for address, d := range s.destinations {
-		if d.reached.Load() {
-			hosts = append(hosts, api.HostUse{Host: address, SentBytes: d.sent.Load(), ReceivedBytes: d.received.Load()})
+		use := api.HostUse{Host: address, SentBytes: d.sent.Swap(0), ReceivedBytes: d.received.Swap(0)}
+		if d.reached.Swap(false) || use.SentBytes+use.ReceivedBytes > 0 {
+			result.Hosts = append(result.Hosts, use)
 		}
 	}
-	slices.SortFunc(hosts, func(a, b api.HostUse) int { return cmp.Compare(a.Host, b.Host) })
-	return hosts, slices.Clone(s.warnings)
+	slices.SortFunc(result.Hosts, func(a, b api.HostUse) int { return cmp.Compare(a.Host, b.Host) })
+	result.Warnings, s.warnings = append(result.Warnings, s.warnings...), nil
 }
 
 func (s *Session) refuse(host, format string, args ...any) *job.Refusal {

@@ -30,7 +30,8 @@ type Decisions struct {
 func openDecisions(ctx context.Context, js jetstream.JetStream, replicas int) (*Decisions, error) {
 	stream, err := bucket.OpenStream(ctx, js, jetstream.StreamConfig{
 		Name: "BERTH_DECISIONS", Subjects: []string{decisionPrefix + ">"}, Replicas: replicas,
-		MaxAge: 90 * 24 * time.Hour, MaxMsgs: 10_000_000, DenyDelete: true, DenyPurge: true,
+		// The bound is each workspace's, so that one caller's flood cannot push out another's record.
+		MaxAge: 90 * 24 * time.Hour, MaxMsgsPerSubject: 10_000_000, DenyDelete: true, DenyPurge: true,
 	})
 	return &Decisions{js, stream, uuid.NewString()}, err
 }
@@ -64,20 +65,26 @@ type Question struct {
 	policy.Input
 	// Follows is the ID of the decision that led to this one.
 	Follows string
+	// Veto, if set, is why Berth itself refuses, such as a token's limits or a quota. Policy is then not asked.
+	Veto string
+	// Added, if set, names what a decision that allows gives the job beyond the one that it follows.
+	Added func(policy.Decision) []string
 }
 
-// Decide asks policy, and logs the decision durably if it is about a job or administration, or is a refusal.
+// Decide asks policy, and logs the decision durably, unless it only allows a read or a commit.
 // The ID is that of the logged event. After an error nothing may go ahead.
 func (d *Decisions) Decide(ctx context.Context, engine *policy.Engine, q Question) (decision policy.Decision, id string, err error) {
 	asked := time.Now()
-	if decision, err = engine.Decide(ctx, q.Input); err != nil {
+	if q.Veto != "" {
+		decision = policy.Decision{Status: api.StatusDenied, Reason: q.Veto}
+	} else if decision, err = engine.Decide(ctx, q.Input); err != nil {
 		return policy.Decision{}, "", err
 	}
 	const maxReasonBytes = 4 << 10
 	if len(decision.Reason) > maxReasonBytes {
 		decision.Reason = decision.Reason[:maxReasonBytes] + "…"
 	}
-	if decision.Allow && q.Action != policy.ActionExec && q.Action != policy.ActionAdmin {
+	if decision.Allow && (q.Action == policy.ActionRead || q.Action == policy.ActionCommit) {
 		return decision, "", nil
 	}
 	if q.Workspace.Labels == nil {
@@ -91,6 +98,11 @@ func (d *Decisions) Decide(ctx context.Context, engine *policy.Engine, q Questio
 	}
 	if q.Follows != "" {
 		e.Custom["follows"] = q.Follows
+	}
+	if q.Veto != "" {
+		e.Custom["veto"] = true
+	} else if decision.Allow && q.Added != nil {
+		e.Custom["added"] = q.Added(decision)
 	}
 	if err := e.sumUp(q.Changes); err != nil {
 		return policy.Decision{}, "", err
@@ -115,11 +127,13 @@ func (e *event) encode() ([]byte, error) {
 		return data, err
 	}
 	const keptBytes, keptNames = 16 << 10, 64
+	e.Result.Hidden, e.Result.ReadOnly = nil, nil
 	e.Input.Path = e.Input.Path[:min(len(e.Input.Path), keptBytes)]
 	if e.Erased = []string{"/input/path"}; e.Input.Exec != nil {
 		exec := *e.Input.Exec
 		exec.Command = exec.Command[:min(len(exec.Command), keptBytes)]
 		exec.Programs, exec.Lacks = exec.Programs[:min(len(exec.Programs), keptNames)], exec.Lacks[:min(len(exec.Lacks), keptNames)]
+		exec.Hidden, exec.ReadOnly = nil, nil
 		e.Input.Exec, e.Erased = &exec, []string{"/input/exec/command", "/input/exec/programs", "/input/exec/lacks"}
 	}
 	return wire.Encode(e, nil)
@@ -153,7 +167,48 @@ func decisionSubject(tenant, workspace, otherwise string) string {
 	return decisionPrefix + token(tenant) + "." + token(workspace)
 }
 
-// Read yields a tenant's events after a cursor, oldest first, each with its own cursor. The workspace may be empty.
+// Retain sets how long events are kept.
+func (d *Decisions) Retain(ctx context.Context, retention time.Duration) error {
+	config := d.stream.CachedInfo().Config
+	if config.MaxAge == retention {
+		return nil
+	}
+	config.MaxAge, config.Duplicates = retention, min(config.Duplicates, retention)
+	_, err := d.js.UpdateStream(ctx, config)
+	return err
+}
+
+// Seek returns the cursor after which come the events that were stored from a time on.
+func (d *Decisions) Seek(ctx context.Context, since time.Time) (cursor uint64, _ error) {
+	stream, err := d.js.Stream(ctx, d.stream.CachedInfo().Config.Name) // A handle of its own, since Info writes to the shared one.
+	if err != nil {
+		return 0, err
+	}
+	for end := stream.CachedInfo().State.LastSeq; cursor < end; {
+		middle, earlier := cursor+(end-cursor+1)/2, false
+		for message, err := range bucket.Messages(ctx, d.stream, decisionPrefix+">", middle) {
+			if earlier = message.Time.Before(since); err != nil {
+				return 0, err
+			}
+			break
+		}
+		if earlier {
+			cursor = middle
+		} else {
+			end = middle - 1
+		}
+	}
+	return cursor, nil
+}
+
+// Shipments returns the consumer that holds how far the log has been shipped. All coordinators share it.
+func (d *Decisions) Shipments(ctx context.Context) (jetstream.Consumer, error) {
+	return d.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: "shipments", AckPolicy: jetstream.AckExplicitPolicy, AckWait: 2 * time.Minute, MaxAckPending: 10_000,
+	})
+}
+
+// Read yields events after a cursor, oldest first, each with its own cursor. The tenant may be "*", and the workspace empty.
 func (d *Decisions) Read(ctx context.Context, tenant, workspace string, cursor uint64) iter.Seq2[jetstream.RawStreamMsg, error] {
 	return bucket.Messages(ctx, d.stream, decisionSubject(tenant, workspace, "*"), cursor+1)
 }

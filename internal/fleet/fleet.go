@@ -4,12 +4,15 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/berth/berth/internal/egress"
+	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -23,13 +26,19 @@ type Options struct {
 	Replicas   int
 	CacheBytes int64
 	Logger     *slog.Logger
+	// SecretKey holds the keys that encrypt secrets. UpstreamProxy is the URL through which egress goes, if any.
+	SecretKey, UpstreamProxy string
 }
 
 // A Fleet is one process's handle on each shared part.
 type Fleet struct {
 	Conn      *nats.Conn
 	Log       *slog.Logger
+	Chunks    chunks.Store
 	Store     *jetstreamfs.Store
+	Tenants   *tenancy.Registry
+	Storage   *Storage
+	Egress    *egress.Proxy
 	Queue     *Queue
 	Ledger    *Ledger
 	Outputs   *Outputs
@@ -45,7 +54,17 @@ func Open(ctx context.Context, conn *nats.Conn, store chunks.Store, opts Options
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{Conn: conn, Log: opts.Logger, Policies: newPolicies(chunks.Origin(store))}
+	keys, err := tenancy.ParseKeys(opts.SecretKey)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{Conn: conn, Log: opts.Logger, Chunks: store}
+	if f.Egress, err = egress.New(opts.UpstreamProxy); err != nil {
+		return nil, err
+	}
+	if f.Policies, err = openPolicies(ctx, js, opts.Replicas, chunks.Origin(store)); err != nil {
+		return nil, err
+	}
 	if f.Queue, err = openQueue(ctx, js, opts.Replicas); err != nil {
 		return nil, err
 	}
@@ -68,12 +87,18 @@ func Open(ctx context.Context, conn *nats.Conn, store chunks.Store, opts Options
 	if err != nil {
 		return nil, err
 	}
-	f.Ledger.store = f.Store
+	if f.Tenants, err = tenancy.Open(ctx, js, opts.Replicas, keys); err != nil {
+		return nil, errors.Join(err, f.Store.Close())
+	}
+	f.Ledger.store, f.Storage = f.Store, &Storage{store: f.Store, tenants: f.Tenants}
 	return f, nil
 }
 
 // Close closes the store. The connection stays its owner's.
-func (f *Fleet) Close() error { return f.Store.Close() }
+func (f *Fleet) Close() error {
+	f.Tenants.Close()
+	return f.Store.Close()
+}
 
 // LogErrors returns a connection's error handler. It passes over the notices that a busy job's watcher drops, since it polls too.
 func LogErrors(log *slog.Logger) nats.ErrHandler {

@@ -17,6 +17,18 @@ import (
 // Label holds patterns, with commas between, that the built-in policy hides in a workspace.
 const Label = "hidden"
 
+// CheckLabel refuses a value that would have policy deny all use of the workspace.
+func CheckLabel(value string) error {
+	for pattern := range strings.SplitSeq(value, ",") {
+		if pattern = strings.TrimSpace(pattern); pattern != "" {
+			if _, err := pathrule.Compile([]string{pattern}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // ForkLabels returns the labels that keep paths hidden in a fork, whatever its name.
 func ForkLabels(hidden pathrule.Set) map[string]string {
 	if len(hidden) == 0 {
@@ -104,6 +116,22 @@ func Mask(ctx context.Context, workspace string, tree jetstreamfs.Tree, hidden p
 		}
 	}
 	return edit.Branch(), nil
+}
+
+// Touched says why a change from one whole tree to another must be refused: it reaches a hidden path, which it does not name.
+// It returns the empty string if it reaches none.
+func Touched(ctx context.Context, from, to jetstreamfs.Tree, hidden pathrule.Set) (string, error) {
+	if len(hidden) == 0 {
+		return "", nil
+	}
+	for change, err := range jetstreamfs.Diff(ctx, from, to, jetstreamfs.Scope{}) {
+		if err != nil {
+			return "", err
+		} else if pattern := hidden.Covering(change.Path); pattern != "" {
+			return fmt.Sprintf("the commit changes a path that the rule hidden[%q] covers", pattern), nil
+		}
+	}
+	return "", nil
 }
 
 // Uprooted says why an Edit from Mask must be refused: it removes or moves a directory that holds hidden paths.

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/berth/berth/pkg/api"
 )
 
 // A Network is one job's use of the worker's egress proxy. Policy, secrets and the checks on addresses lie behind it.
@@ -16,6 +18,10 @@ type Network struct {
 	Serve func(net.Conn)
 	// Roots is the PEM certificate that a guest must trust beside its image's. It is the same for all of a worker's jobs of one tenant.
 	Roots []byte
+	// Report adds to a result the hosts that were reached, and the refusals, since the last report.
+	Report func(*api.Result)
+	// Close ends the connections.
+	Close func()
 }
 
 // A Refusal says which host a job may not reach, and how to allow it.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/jsm.go/natscontext"
 	"github.com/nats-io/nats.go"
+
+	"github.com/berth/berth/pkg/client"
 )
 
 // Configured reports whether the environment names a server.
@@ -37,7 +39,7 @@ func Connect(url, context string, options ...nats.Option) (*nats.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the NATS credentials: %w", err)
 	}
-	conn, err := nats.Connect(loaded.ServerURL(), all...)
+	conn, err := nats.Connect(loaded.ServerURL(), append(all, client.TokenInbox(loaded.ServerURL()))...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err) // The URL may hold a password.
 	}

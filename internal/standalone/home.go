@@ -25,6 +25,7 @@ const (
 	// A command holds this one while it starts the server.
 	startLock   = "start.lock"
 	addressFile = "server.json"
+	keyFile     = "secret.key"
 	logFile     = "server.log"
 )
 
@@ -59,12 +60,11 @@ func (h Home) LogPath() string { return h.path(logFile) }
 
 // An Address says how to reach a server. It is kept after the server stops, so that the next one can keep its token and ports.
 type Address struct {
-	PID            int    `json:"-"`
-	NATSPort       int    `json:"nats_port"`
-	HTTPPort       int    `json:"http_port"`
-	Token          string `json:"token"`
-	Policy         string `json:"policy"`
-	PolicyRevision string `json:"policy_revision"`
+	PID      int    `json:"-"`
+	NATSPort int    `json:"nats_port"`
+	HTTPPort int    `json:"http_port"`
+	Token    string `json:"token"`
+	Policy   string `json:"policy"`
 }
 
 // NATSURL returns the server's NATS URL.
@@ -90,6 +90,20 @@ func (h Home) writeAddress(address Address) error {
 		return err
 	}
 	return os.Rename(h.path(addressFile+".new"), h.path(addressFile))
+}
+
+// secretKey returns the key that encrypts secrets, and makes it durable before any is stored with it.
+func (h Home) secretKey() (string, error) {
+	if key, err := os.ReadFile(h.path(keyFile)); len(key) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
+		return string(key), err
+	}
+	file, err := os.OpenFile(h.path(keyFile), os.O_WRONLY|os.O_CREATE|os.O_SYNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	key := rand.Text() + rand.Text()
+	_, err = file.WriteString(key)
+	return key, errors.Join(err, file.Close())
 }
 
 // holder returns the process that holds a byte of the server's lock, or zero. A record lock, unlike flock, names its holder,

@@ -1,8 +1,6 @@
 package standalone
 
 import (
-	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,57 +12,16 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/natsconfig"
 )
-
-// Clients have an account apart from JetStream's, since a reply subject bypasses publish permissions.
-// A reply may take as long as a job can queue and run.
-const accounts = `
-accounts {
-	FLEET {
-		jetstream: enabled
-		exports: [
-			{service: "berth.v1.>", response_threshold: "51h"}
-			{service: "$SRV.>", response_type: stream}
-		]
-	}
-	CLIENTS {
-		imports: [
-			{service: {account: FLEET, subject: "berth.v1.>"}}
-			{service: {account: FLEET, subject: "$SRV.>"}}
-		]
-	}
-}`
-
-// A doorkeeper lets each of two tokens into its account.
-type doorkeeper struct {
-	server *atomic.Pointer[server.Server]
-	tokens map[string]string
-}
-
-func (d doorkeeper) Check(client server.ClientAuthentication) bool {
-	options := client.GetOpts()
-	for account, token := range d.tokens {
-		// The nats command sends a token as a user's name where NATS_USER holds it.
-		if subtle.ConstantTimeCompare([]byte(options.Token), []byte(token))|subtle.ConstantTimeCompare([]byte(options.Username), []byte(token)) == 1 {
-			found, err := d.server.Load().LookupAccount(account)
-			if err == nil {
-				client.RegisterUser(&server.User{Username: account, Account: found})
-			}
-			return err == nil
-		}
-	}
-	return false
-}
 
 // startNATS starts the embedded server on a loopback port, and returns the fleet's connection to it. Port 0 is any free one.
 // After a write that failed, JetStream refuses all others until it is restarted, and so stuck is called.
-func startNATS(dir string, port int, clientToken string, log *slog.Logger, stuck func()) (*server.Server, *nats.Conn, error) {
+func startNATS(dir string, port int, door *doorkeeper, log *slog.Logger, stuck func()) (*server.Server, *nats.Conn, error) {
 	options := &server.Options{}
-	if err := options.ProcessConfigString(accounts); err != nil {
+	if err := options.ProcessConfigString(natsconfig.Accounts(natsconfig.Users{}, nil)); err != nil {
 		return nil, nil, err
 	}
-	fleetToken := rand.Text()
-	door := doorkeeper{&atomic.Pointer[server.Server]{}, map[string]string{"FLEET": fleetToken, "CLIENTS": clientToken}}
 	options.ServerName, options.Host, options.Port, options.NoSigs = "berth", "127.0.0.1", port, true
 	if port == 0 {
 		options.Port = server.RANDOM_PORT
@@ -77,7 +34,7 @@ func startNATS(dir string, port int, clientToken string, log *slog.Logger, stuck
 	if err != nil {
 		return nil, nil, err
 	}
-	door.server.Store(embedded)
+	door.server = embedded
 	logger := &natsLogger{log: log, stuck: stuck}
 	embedded.SetLogger(logger, false, false)
 	embedded.Start()
@@ -88,7 +45,7 @@ func startNATS(dir string, port int, clientToken string, log *slog.Logger, stuck
 	}
 	var conn *nats.Conn
 	if err == nil {
-		conn, err = nats.Connect("", nats.InProcessServer(embedded), nats.Token(fleetToken), nats.Timeout(30*time.Second), nats.ErrorHandler(fleet.LogErrors(log)))
+		conn, err = nats.Connect("", nats.InProcessServer(embedded), nats.Token(door.fleetToken), nats.Timeout(30*time.Second), nats.ErrorHandler(fleet.LogErrors(log)))
 	}
 	if err != nil {
 		embedded.Shutdown()

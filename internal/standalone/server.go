@@ -5,6 +5,7 @@ package standalone
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,7 +24,6 @@ import (
 	"github.com/berth/berth/internal/role/vmworker"
 	"github.com/berth/berth/internal/worker"
 	"github.com/berth/berth/pkg/chunks"
-	"github.com/berth/berth/pkg/policy"
 )
 
 // Running jobs get this long to end when the server stops.
@@ -31,7 +31,8 @@ const drain = 3 * time.Second
 
 // Settings configure a server.
 type Settings struct {
-	Policy  string
+	coordinator.Settings
+	Fleet   fleet.Options
 	CacheMB int64
 	// IdleExit is how long a server that a command started in passing stays without work.
 	IdleExit time.Duration
@@ -42,7 +43,7 @@ type Settings struct {
 // ReadSettings returns the settings that the BERTH_* variables give.
 func ReadSettings() (*Settings, error) {
 	s, flags := &Settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.StringVar(&s.Policy, "policy", "", "")
+	s.Flags(flags)
 	flags.Int64Var(&s.CacheMB, "cache-mb", 256, "")
 	flags.DurationVar(&s.IdleExit, "idle-exit", 30*time.Minute, "")
 	s.Isolate.Flags(flags)
@@ -51,7 +52,9 @@ func ReadSettings() (*Settings, error) {
 		return nil, err
 	}
 	var err error
-	s.Policy, err = absoluteList(s.Policy)
+	if s.Fleet, err = daemon.FleetOptions(); err == nil {
+		s.Policy, err = absoluteList(s.Policy)
+	}
 	return s, err
 }
 
@@ -89,11 +92,10 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	engine, err := policy.Load(ctx, settings.Policy)
-	if err != nil {
+	if err := settings.Load(ctx); err != nil {
 		return nil, err
 	}
-	s.Address.Policy, s.Address.PolicyRevision = settings.Policy, engine.Revision()
+	s.Address.Policy = settings.Policy
 	joined, err := s.openFleet(ctx, dir, settings, log)
 	if err != nil {
 		return nil, err
@@ -101,7 +103,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	if err := s.startWorkers(ctx, joined, dir, settings); err != nil {
 		return nil, err
 	}
-	if s.coordinator, err = coordinator.Start(ctx, joined, engine); err != nil {
+	if s.coordinator, err = coordinator.Start(ctx, joined, &settings.Settings); err != nil {
 		return nil, err
 	}
 	// The coordinator closes after the workers, so that it can still tell clients how their jobs ended.
@@ -130,7 +132,8 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 	if probe, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err != nil || probe.Close() != nil {
 		port = 0
 	}
-	embedded, conn, err := startNATS(dir, port, s.Address.Token, log, s.fail)
+	door := &doorkeeper{operatorToken: s.Address.Token, fleetToken: rand.Text()}
+	embedded, conn, err := startNATS(dir, port, door, log, s.fail)
 	if err != nil {
 		return nil, err
 	}
@@ -145,8 +148,15 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 	if err != nil {
 		return nil, err
 	}
-	joined, err := fleet.Open(ctx, conn, store, fleet.Options{CacheBytes: settings.CacheMB << 20, Logger: log})
+	options := settings.Fleet
+	if options.CacheBytes, options.Logger = settings.CacheMB<<20, log; options.SecretKey == "" {
+		if options.SecretKey, err = Home(dir).secretKey(); err != nil {
+			return nil, err
+		}
+	}
+	joined, err := fleet.Open(ctx, conn, store, options)
 	if err == nil {
+		door.tenants.Store(joined.Tenants)
 		s.cleanups = append(s.cleanups, joined.Close)
 	}
 	return joined, err

@@ -1,20 +1,71 @@
 package worker
 
 import (
-	"github.com/berth/berth/internal/job"
-	"github.com/berth/berth/pkg/api"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/berth/berth/internal/changes"
+	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/hiding"
+	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/jetstreamfs"
+	"github.com/berth/berth/pkg/policy"
 )
 
 // mask returns an Edit of a revision as the job may see it. It can be committed to that workspace.
 func (c *claim) mask(workspace *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
-	return workspace.Edit(), nil
+	hidden, err := pathrule.Compile(c.job.Exec.Hidden)
+	if err != nil {
+		return nil, err
+	}
+	return hiding.Mask(c.running, workspace.Info().ID, workspace.Tree(), hidden)
 }
 
 // domain names the set of paths that are hidden from the job. It is empty if there are none.
-func (c *claim) domain() string { return "" }
+func (c *claim) domain() string {
+	if len(c.job.Exec.Hidden) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(strings.Join(c.job.Exec.Hidden, "\x00")))
+	return fmt.Sprintf("%x", sum[:16])
+}
 
-// connect opens the job's way out. Disconnect ends its connections, and adds to a result the hosts that it reached or was refused.
-func (c *claim) connect(*jetstreamfs.Workspace) (network *job.Network, disconnect func(*api.Result)) {
-	return nil, func(*api.Result) {}
+// ask puts a question to the revision of the policy that admitted the job.
+func (c *claim) ask(q fleet.Question) (policy.Decision, string, error) {
+	engine, err := c.fleet.Policies.Engine(c.running, c.job.PolicyRevision)
+	if err != nil {
+		return policy.Decision{}, "", err
+	}
+	q.Follows = c.job.DecisionID
+	return c.fleet.Decisions.Decide(c.running, engine, q)
+}
+
+// judgeCommit decides about the changes of an Edit that began from a mask of the workspace.
+func (c *claim) judgeCommit(workspace *jetstreamfs.Workspace, edit *jetstreamfs.Edit) (decision policy.Decision, id string, err error) {
+	hidden, err := pathrule.Compile(c.job.Exec.Hidden)
+	if err != nil {
+		return decision, "", err
+	}
+	err = c.retry(storagePatience, func(error) bool { return true }, func() (err error) {
+		q := fleet.Question{Input: c.job.PolicyInput(policy.ActionCommit, workspace.Info().Settings.Labels)}
+		q.Changes = changes.Between(c.running, edit.Base(), edit.Tree(), "")
+		if q.Veto, err = hiding.Uprooted(c.running, workspace.Info().ID, workspace.Tree(), hidden, edit); err == nil && q.Veto == "" {
+			q.Veto, err = c.fleet.Storage.Veto(c.running, c.job.Caller.Tenant, fleet.Growth(edit))
+		}
+		if err == nil {
+			decision, id, err = c.ask(q)
+		}
+		return err
+	})
+	return decision, id, err
+}
+
+// fork makes a fork in which the paths that are hidden from the job stay hidden.
+func (c *claim) fork(workspace *jetstreamfs.Workspace, name string, revision uint64) (*jetstreamfs.Workspace, error) {
+	hidden, err := pathrule.Compile(c.job.Exec.Hidden)
+	if err != nil {
+		return nil, err
+	}
+	return workspace.ForkWith(c.running, name, revision, jetstreamfs.ForkOptions{Labels: hiding.ForkLabels(hidden)})
 }

@@ -37,7 +37,7 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 	decision := policy.Decision{Allow: true}
 	if _, configured := notes[gitConfigNote]; changed || configured {
 		var id string
-		if decision, id, err = a.askToCommit(); err != nil {
+		if decision, id, err = a.judgeCommit(a.base, a.Edit); err != nil {
 			return false, a.fail(err)
 		} else if !decision.Allow {
 			a.ending.Status, a.ending.Reason, a.ending.DecisionID = api.StatusDenied, decision.Reason, id
@@ -56,20 +56,6 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 
 func (a *attempt) changes() func(func(api.Change, error) bool) {
 	return changes.Between(a.running, a.Edit.Base(), a.Edit.Tree(), "")
-}
-
-func (a *attempt) askToCommit() (decision policy.Decision, id string, err error) {
-	err = a.retry(storagePatience, func(error) bool { return true }, func() error {
-		engine, err := a.fleet.Policies.Engine(a.running, a.job.PolicyRevision)
-		if err != nil {
-			return err
-		}
-		input := a.job.PolicyInput(policy.ActionCommit, a.base.Info().Settings.Labels)
-		input.Changes = a.changes()
-		decision, id, err = a.fleet.Decisions.Decide(a.running, engine, fleet.Question{Input: input, Follows: a.job.DecisionID})
-		return err
-	})
-	return decision, id, err
 }
 
 func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committed bool, err error) {
@@ -105,7 +91,7 @@ func (a *attempt) keepInFork(conflict *jetstreamfs.ConflictError, opts jetstream
 	name := fmt.Sprintf("%.60s-conflict-%s", a.job.Workspace, a.job.ID)
 	a.ending.Status, a.ending.Reason = api.StatusConflict, conflict.Error()
 	err := a.persist(storagePatience, func() error {
-		fork, err := a.base.Fork(a.running, name, a.ending.Base)
+		fork, err := a.fork(a.base, name, a.ending.Base)
 		if errors.Is(err, jetstreamfs.ErrWorkspaceExists) { // From the try before.
 			fork, err = a.fleet.Store.Workspace(a.running, jetstreamfs.Key{Tenant: a.job.Caller.Tenant, Name: name}, jetstreamfs.Existing)
 		}

@@ -22,12 +22,12 @@ func (c *Client) Workspaces(ctx context.Context) iter.Seq2[api.Workspace, error]
 	})
 }
 
-// Audit yields the decision log, oldest first, as OPA's events.
+// Audit yields the decision log, oldest first, as OPA's events. With Follow it ends only with the context.
 func (c *Client) Audit(ctx context.Context, request api.AuditRequest) iter.Seq2[json.RawMessage, error] {
 	return pages(request, func(request *api.AuditRequest) ([]json.RawMessage, bool, error) {
 		page, err := call[api.Audit](ctx, c, api.SubjectAudit, request)
 		request.Cursor = page.Cursor
-		return page.Events, page.Cursor != 0, err
+		return page.Events, page.Cursor != 0 || request.Follow, err
 	})
 }
 

@@ -9,11 +9,15 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,11 +41,23 @@ type Client struct {
 
 // Connect connects to a fleet.
 func Connect(url string, options ...nats.Option) (*Client, error) {
-	conn, err := nats.Connect(url, append([]nats.Option{nats.Name("berth client")}, options...)...)
+	conn, err := nats.Connect(url, slices.Concat([]nats.Option{nats.Name("berth client")}, options, []nats.Option{TokenInbox(url)})...)
 	if err != nil {
 		return nil, err
 	}
 	return &Client{conn: conn, owned: true}, nil
+}
+
+// TokenInbox has replies go where a limited token may hear them. It finds the token in the URL, or in the options before it.
+// Connect adds it by itself.
+func TokenInbox(url string) nats.Option {
+	return func(options *nats.Options) error {
+		userinfo, _, _ := strings.Cut(url, "@")
+		if prefix := api.InboxPrefix(cmp.Or(options.Token, options.User, path.Base(userinfo))); prefix != "_INBOX" && options.InboxPrefix == "" {
+			options.InboxPrefix = prefix
+		}
+		return nil
+	}
 }
 
 // New returns a client on a connection that stays the caller's.

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 
+	"github.com/berth/berth/internal/hiding"
+	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -24,6 +27,7 @@ type Batch struct {
 	// ctx outlives the requests that feed the batch.
 	ctx       context.Context
 	workspace *jetstreamfs.Workspace
+	hidden    pathrule.Set
 	editor    editor
 	steps     []*step
 	bytes     int
@@ -42,11 +46,15 @@ type step struct {
 	sent bool
 }
 
-// NewBatch starts a batch on a workspace.
-func NewBatch(ctx context.Context, workspace *jetstreamfs.Workspace) *Batch {
+// NewBatch starts a batch on a workspace without its hidden paths. The tenant's quota is zero if there is none.
+func NewBatch(ctx context.Context, workspace *jetstreamfs.Workspace, hidden pathrule.Set, tenantQuota int64) (*Batch, error) {
 	info := workspace.Info()
-	quota := info.Settings.QuotaBytes
-	return &Batch{ctx: ctx, workspace: workspace, editor: newEditor(ctx, workspace.Edit()), quota: quota, room: max(quota, info.Usage.Bytes)}
+	quota := min(cmp.Or(info.Settings.QuotaBytes, tenantQuota), cmp.Or(tenantQuota, info.Settings.QuotaBytes))
+	edit, err := hiding.Mask(ctx, info.ID, workspace.Tree(), hidden)
+	if err != nil {
+		return nil, err
+	}
+	return &Batch{ctx: ctx, workspace: workspace, hidden: hidden, editor: newEditor(ctx, edit), quota: quota, room: max(quota, info.Usage.Bytes)}, nil
 }
 
 // Add carries out operations, which take their content from the attached bytes in order.
@@ -80,7 +88,7 @@ func (b *Batch) write(data []byte) error {
 		return nil
 	}
 	if b.received += int64(len(data)); b.quota > 0 && b.received > b.room {
-		return refuse(api.CodeQuota, "over quota: the content is more than the workspace's quota of %d bytes", b.quota)
+		return refuse(api.CodeQuota, "over quota: the content is more than the quota of %d bytes", b.quota)
 	}
 	b.open.sent = true
 	_, err := b.file.Write(data)
@@ -109,6 +117,9 @@ func (b *Batch) begin(op api.Op) error {
 		_, tree, err := b.workspace.At(b.ctx, op.Reuse)
 		if err != nil {
 			return err
+		}
+		if b.hidden.Covers(string(op.Path)) {
+			return b.editor.explain(op.Path, syscall.ENOENT)
 		}
 		entry, err := tree.Lookup(b.ctx, string(op.Path))
 		b.open.content = entry.Content
@@ -141,7 +152,11 @@ func (b *Batch) Edit(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 	} else if on == b.workspace {
 		return b.editor.edit, nil
 	}
-	again := newEditor(b.ctx, on.Edit())
+	edit, err := hiding.Mask(b.ctx, on.Info().ID, on.Tree(), b.hidden)
+	if err != nil {
+		return nil, err
+	}
+	again := newEditor(b.ctx, edit)
 	for _, s := range b.steps {
 		if err := again.apply(s); err != nil {
 			return nil, err

@@ -1,0 +1,72 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/berth/berth/internal/logship"
+	"github.com/berth/berth/internal/policysource"
+	"github.com/berth/berth/pkg/policy"
+)
+
+// Settings configure a coordinator.
+type Settings struct {
+	Policy    string
+	AuditDays int
+	AuditURL  string
+
+	// Load sets the rest. The digest covers the operator's files alone, so that an upgrade leaves it the same.
+	engine   *policy.Engine
+	digest   string
+	receiver *logship.Receiver
+}
+
+// Flags declares the settings.
+func (s *Settings) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.Policy, "policy", "", "Rego `files`, folders or bundles that extend the built-in policy, with colons between")
+	flags.IntVar(&s.AuditDays, "audit-days", 0, "how many `days` the decision log keeps an event (default: as it is, at first 90)")
+	flags.StringVar(&s.AuditURL, "audit-url", "", "`URL` of a service with OPA's decision-log API, to ship the log to with BERTH_AUDIT_TOKEN")
+}
+
+// Load checks the settings, and reads the policy.
+func (s *Settings) Load(ctx context.Context) (err error) {
+	if s.AuditDays < 0 || s.AuditDays > 36500 {
+		return errors.New("the decision log is kept for between 1 and 36500 days")
+	}
+	if s.AuditURL != "" {
+		if s.receiver, err = logship.NewReceiver(s.AuditURL, os.Getenv("BERTH_AUDIT_TOKEN")); err != nil {
+			return err
+		}
+	}
+	sources, err := policysource.Read(filepath.SplitList(s.Policy))
+	if err != nil {
+		return err
+	}
+	archive, err := json.Marshal(sources)
+	if err != nil {
+		return err
+	}
+	s.digest = fmt.Sprintf("%x", sha256.Sum256(archive))
+	s.engine, err = policy.Adopt(ctx, archive)
+	return err
+}
+
+func (c *Coordinator) startLog(ctx context.Context, settings *Settings) error {
+	if settings.AuditDays > 0 {
+		if err := c.fleet.Decisions.Retain(ctx, time.Duration(settings.AuditDays)*24*time.Hour); err != nil {
+			return fmt.Errorf("set the decision log's retention: %w", err)
+		}
+	}
+	if settings.receiver != nil {
+		c.tasks.Go(func() { settings.receiver.Ship(c.ctx, c.fleet.Decisions.Shipments, c.fleet.Log) })
+	}
+	return nil
+}

@@ -55,7 +55,7 @@ func (t *task) reachedLimit(shell *shell) guestproto.Limit {
 	} else if t.cgroup.OutOfProcesses() {
 		return guestproto.LimitProcesses
 	}
-	if t.use.exceeded(false) {
+	if t.use.mounts = shell.mounts; t.use.exceeded(false) {
 		return guestproto.LimitScratch
 	}
 	return ""

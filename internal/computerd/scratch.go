@@ -4,6 +4,9 @@ package computerd
 
 import (
 	"math"
+	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,12 +59,13 @@ func (m *scratchMeter) sample() int64 {
 	return m.growth
 }
 
-// A scratchUse is one job's: its upper layer, and all that is in the shared directories.
+// A scratchUse is one job's: its upper layer, the deleted files that it holds open, and all that is in the shared directories.
 type scratchUse struct {
 	meter      *scratchMeter
 	upper      string
 	limit      int64
 	upperBytes int64
+	mounts     string // names the job's mount namespace, once it has processes
 
 	bytes, growth int64 // the last count, and the meter's growth then
 	counted       time.Time
@@ -86,12 +90,35 @@ func (u *scratchUse) exceeded(last bool) bool {
 	began := time.Now()
 	shared := diskUse(unix.AT_FDCWD, u.meter.shared, 0)
 	u.upperBytes = diskUse(unix.AT_FDCWD, u.upper, 0)
-	u.bytes, u.growth, u.counted, u.took = shared+u.upperBytes, growth, time.Now(), time.Since(began)
+	u.bytes, u.growth, u.counted, u.took = shared+u.upperBytes+u.deletedBytes(), growth, time.Now(), time.Since(began)
 
 	u.meter.mu.Lock()
 	defer u.meter.mu.Unlock()
 	u.meter.sharedBytes, u.meter.sharedAt = shared, growth
 	return u.bytes >= u.limit
+}
+
+func (u *scratchUse) deletedBytes() (bytes int64) {
+	if u.mounts == "" {
+		return 0
+	}
+	type identity struct{ major, minor, inode uint64 }
+	seen := map[identity]bool{}
+	for _, pid := range members(u.mounts) {
+		dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+		for _, fd := range list(dir) {
+			target, _ := os.Readlink(dir + fd)
+			if !strings.HasSuffix(target, " (deleted)") || strings.HasPrefix(target, "/memfd:") || strings.Contains(target, "/dev/shm/") {
+				continue
+			}
+			var file unix.Statx_t // Without DONT_SYNC, this thread could come to wait for FUSE.
+			err := unix.Statx(unix.AT_FDCWD, dir+fd, unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, &file)
+			if id := (identity{uint64(file.Dev_major), uint64(file.Dev_minor), file.Ino}); err == nil && file.Nlink == 0 && !seen[id] {
+				seen[id], bytes = true, bytes+int64(file.Blocks)*512
+			}
+		}
+	}
+	return bytes
 }
 
 // diskUse adds up a tree that may be changing. One too deep to count passes any limit.

@@ -111,7 +111,7 @@ func Enter(spec Spec) (Layout, error) {
 	if err := b.build(); err != nil {
 		return Layout{}, err
 	}
-	return layout, errors.Join(unix.Sethostname([]byte(Hostname)), raiseLoopback())
+	return layout, errors.Join(unix.Sethostname([]byte(Hostname)), RaiseLoopback())
 }
 
 func becomeRoot() error {
@@ -126,7 +126,8 @@ func becomeRoot() error {
 	return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 }
 
-func raiseLoopback() error {
+// RaiseLoopback brings up the only network there is.
+func RaiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("set up loopback: %w", err)

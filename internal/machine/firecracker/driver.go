@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -78,6 +79,23 @@ func checkJailDir(dir string) error {
 		return fmt.Errorf("a jail holds a program and devices, but %s is mounted nodev or noexec: choose another state directory", dir)
 	}
 	return nil
+}
+
+var _ vm.Trier = (*driver)(nil)
+
+// Try finds the hosts on which /dev/kvm opens, and yet no kernel boots.
+func (d *driver) Try(ctx context.Context) (string, error) {
+	const patience = 20 * time.Second
+	if _, err := d.Boot(ctx); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("a guest did not boot within %v: where KVM does not work, use the driver qemu", patience))
+	defer cancel()
+	m, err := d.Start(ctx, machine.Size{CPUs: 1})
+	if err != nil {
+		return "", err
+	}
+	return "Firecracker booted a guest", m.Destroy()
 }
 
 // Start waits until the guest has connected.

@@ -3,6 +3,7 @@ package machinetest
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
@@ -34,7 +35,21 @@ var linkedLibrary = regexp.MustCompile(`(?m)(/\S+) \(0x`)
 // and any of git, python3 and the programs that need only their libraries.
 func Image(t testing.TB, more ...string) jetstreamfs.Tree {
 	t.Helper()
-	b := imageBuilder{t: t, edit: testenv.Edit(t), seen: map[string]bool{"/": true}}
+	return buildImage(t, more).edit.Tree()
+}
+
+// ImagePaths lists the files, links and directories of the host that Image takes, parents first and without the leading slash.
+func ImagePaths(t testing.TB, more ...string) (paths []string) {
+	t.Helper()
+	for _, path := range slices.Sorted(maps.Keys(buildImage(t, more).seen))[1:] {
+		paths = append(paths, path[1:])
+	}
+	return paths
+}
+
+func buildImage(t testing.TB, more []string) *imageBuilder {
+	t.Helper()
+	b := &imageBuilder{t: t, edit: testenv.Edit(t), seen: map[string]bool{"/": true}}
 	b.add("/bin", false)
 	for _, program := range slices.Concat(smallPrograms, more) {
 		found := slices.IndexFunc([]string{"/usr/bin/", "/usr/sbin/"}, func(dir string) bool { return b.add(dir+program, false) })
@@ -59,7 +74,7 @@ func Image(t testing.TB, more ...string) jetstreamfs.Tree {
 		b.must(err)
 		b.must(b.edit.Put(t.Context(), "etc/"+name, jetstreamfs.Entry{Kind: jetstreamfs.File, Perm: 0o644, Content: content}))
 	}
-	return b.edit.Tree()
+	return b
 }
 
 // WithImage has a job's machine use an image.
@@ -117,7 +132,7 @@ func (b *imageBuilder) add(name string, whole bool) bool {
 		entry.Kind = jetstreamfs.File
 		entry.Content, err = b.edit.WriteContent(ctx, file, jetstreamfs.Content{})
 		b.must(err)
-		if strings.HasSuffix(dir, "bin") || strings.HasSuffix(dir, "lib-dynload") {
+		if strings.HasSuffix(dir, "bin") || strings.HasSuffix(dir, "lib-dynload") || strings.HasPrefix(name, "/usr/lib/git-core/git-remote-") {
 			b.programs = append(b.programs, name)
 		}
 	}

@@ -1,9 +1,8 @@
 package machinetest
 
 import (
-	"bytes"
 	"errors"
-	"io"
+	"fmt"
 	"testing"
 	"time"
 
@@ -74,6 +73,9 @@ var limits = []scenario{
 		r := w.expectLimit("output", "yes", job.Limits{OutputBytes: 100_000})
 		equal(t, "bytes of output", len(r.Stdout), 100_000)
 	}},
+	{"files that are deleted but open count as scratch space", func(_ *testing.T, w *Workspace) {
+		w.expectLimit("scratch", "for i in {1..12}; do exec {fd}>/tmp/f; rm /tmp/f; head -c 1M /dev/zero >&$fd; done; sleep 1001", job.Limits{ScratchBytes: 8 << 20})
+	}},
 	{"scratch space is bounded", func(t *testing.T, w *Workspace) {
 		small := job.Limits{ScratchBytes: 8 << 20}
 		for _, command := range []string{
@@ -90,32 +92,32 @@ var limits = []scenario{
 	}},
 }
 
-var faults = []scenario{
-	{"a machine that dies loses its job", func(t *testing.T, w *Workspace) {
-		w.edit("large", string(randomBytes(16<<20)))
-		for _, command := range []string{
-			"echo ready; sleep 1001",
-			"echo ready; while :; do cat large >/dev/null; done",
-			"mkdir d; echo ready; while :; do mv d e; mv e d; done",
-			"for i in {1..40}; do truncate -s 1G $i; done; echo ready",
+// abuse needs cgroups.
+var abuse = []scenario{
+	{"abuse hurts only its own job", func(t *testing.T, w *Workspace) {
+		input, open := gate(t)
+		bystander := w.Start("head -c 2M /dev/urandom >own; held=$(seq 20000); echo ready; read; cp own copy; cmp own copy && wc -l <<<$held", input)
+		bystander.Await("ready")
+		for name, command := range map[string]string{
+			"processes": "f() { (($1)) && { f $(($1-1)) & f $(($1-1)) & }; sleep 1001; }; f 8",
+			"memory":    "s=x; while :; do s=$s$s; done",
+			"scratch":   "for i in {1..200}; do head -c 1M /dev/zero >f$i; done; sleep 1001",
 		} {
-			j := w.Start(command, limit(job.Limits{ScratchBytes: 1 << 40}))
-			j.Await("ready")
-			began := time.Now()
-			w.pool.driver.last.Load().Kill()
-			if r := j.Wait(); !errors.Is(r.Err, job.ErrLost) || time.Since(began) > 10*time.Second {
-				t.Errorf("%s: %v after %v", command, r.Err, time.Since(began))
+			if r := w.Start(command, limit(job.Limits{Processes: 32, MemoryBytes: 64 << 20, ScratchBytes: 8 << 20})).Wait(); r.Limit == nil || r.Limit.Name != name || r.NewMachine {
+				t.Errorf("%s: limit %v, error %v, on a new machine: %v", command, r.Limit, r.Err, r.NewMachine)
 			}
-			equal(t, "the next machine is new", w.Expect("ls", "large\n").NewMachine, true)
 		}
+		open()
+		r := bystander.Wait()
+		equal(t, "the other job", fmt.Sprint(r.Stdout, r.Err, r.Limit, w.changed(r)), "ready\n20000\n<nil> <nil>copy own")
 	}},
-	{"output that cannot be written fails the job", func(t *testing.T, w *Workspace) {
-		reader, writer := io.Pipe()
-		_ = reader.Close()
-		if r := w.Try("yes", func(a *job.Attempt) { a.Stdout = writer }); !errors.Is(r.Err, io.ErrClosedPipe) {
-			t.Errorf("got %v", r.Err)
+	{"processor time is bounded", func(t *testing.T, w *Workspace) {
+		began := time.Now()
+		r := w.Run("for i in 1 2 3; do timeout 1 yes >/dev/null & done; wait", limit(job.Limits{CPUs: 1}))
+		const twoPeriods = 200
+		if took := time.Since(began).Milliseconds(); r.Usage.CPUMS > float64(took+twoPeriods) {
+			t.Errorf("a job with one processor used %v ms in %v", r.Usage.CPUMS, took)
 		}
-		w.Expect("cat", "next", stdin(bytes.NewBufferString("next")))
 	}},
 }
 

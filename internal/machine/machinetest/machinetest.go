@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +28,11 @@ type scenario struct {
 
 // Run runs the whole suite on a driver, which it closes.
 func Run(t *testing.T, driver machine.Driver) {
-	run(t, driver, slices.Concat(commands, shells, files, revisions, isolation, limits, faults, realWork))
+	run(t, driver, everything())
+}
+
+func everything() []scenario {
+	return slices.Concat(commands, shells, files, revisions, isolation, realWork, mishaps, limits, abuse, faults)
 }
 
 // RunLimits runs only the part about limits and killing, for a driver's other ways to do those.
@@ -45,6 +50,8 @@ type Pool struct {
 	*machine.Pool
 	driver     *watchedDriver
 	workspaces atomic.Int64
+	// guest is nil unless the machines are virtual.
+	guest *guestDefaults
 }
 
 // NewPool returns a pool that is closed with the test. It skips the test if the host lacks
@@ -70,6 +77,8 @@ type watchedDriver struct {
 	last     atomic.Pointer[watchedMachine]
 	received atomic.Int64
 	sent     atomic.Int64
+	// readsToLive, if it is positive, counts down to the read at which a machine is killed.
+	readsToLive atomic.Int64
 }
 
 type watchedMachine struct {
@@ -89,6 +98,10 @@ func (d *watchedDriver) Start(ctx context.Context, size machine.Size) (machine.M
 
 func (m *watchedMachine) Read(p []byte) (int, error) {
 	n, err := m.Machine.Read(p)
+	if n > 0 && m.driver.readsToLive.Add(-1) == 0 {
+		m.Kill()
+		return 0, io.EOF
+	}
 	m.driver.received.Add(int64(n))
 	return n, err
 }
@@ -105,13 +118,15 @@ type Workspace struct {
 	name string
 	// Head holds the last revision as its present state.
 	Head *jetstreamfs.Edit
+	// stays has it keep its machine when it is told to move on.
+	stays bool
 }
 
 // Workspace returns a new, empty workspace.
 func (p *Pool) Workspace(t testing.TB) *Workspace {
-	w := &Workspace{t: t, pool: p, name: fmt.Sprint("workspace-", p.workspaces.Add(1)), Head: testenv.Edit(t)}
-	t.Cleanup(func() { p.Retire(w.name) })
-	return w
+	name := fmt.Sprint("workspace-", p.workspaces.Add(1))
+	t.Cleanup(func() { p.Retire(name) })
+	return &Workspace{t: t, pool: p, name: name, Head: testenv.Edit(t)}
 }
 
 // A Result is all that a job gave.
@@ -146,6 +161,7 @@ func (w *Workspace) Start(command string, options ...Option) *Job {
 	for _, option := range options {
 		option(attempt)
 	}
+	w.pool.guest.fill(attempt)
 	ctx, stop := context.WithTimeout(w.t.Context(), patience)
 	done := make(chan Result, 1)
 	j := &Job{t: w.t, stdout: stdout, Stop: stop, Wait: sync.OnceValue(func() Result { return <-done })}
@@ -159,7 +175,7 @@ func (w *Workspace) Start(command string, options ...Option) *Job {
 }
 
 // patience is only reached when a test fails, so it allows for an emulated machine on a busy host.
-const patience = 2 * time.Minute
+const patience = 8 * time.Minute
 
 // Await returns once the job has printed text.
 func (j *Job) Await(text string) {
@@ -214,6 +230,9 @@ func (w *Workspace) Expect(command, stdout string, options ...Option) Result {
 func (w *Workspace) need(programs ...string) {
 	w.t.Helper()
 	for _, program := range programs {
+		if inSmallImage := w.pool.guest != nil || os.Getenv("BERTH_TEST_IN_LAB") != ""; inSmallImage && !slices.Contains(GuestPrograms, program) {
+			w.t.Skipf("the small image has no %s", program)
+		}
 		if r := w.Try("command -v " + program); r.Err == nil && r.ExitCode != 0 {
 			testenv.Missing(w.t, "the machine has no %s", program)
 		}
@@ -221,7 +240,11 @@ func (w *Workspace) need(programs ...string) {
 }
 
 // moveOn makes the workspace's next job run on a new machine, which has only what was committed.
-func (w *Workspace) moveOn() { w.pool.Retire(w.name) }
+func (w *Workspace) moveOn() {
+	if !w.stays {
+		w.pool.Retire(w.name)
+	}
+}
 
 // edit commits a change from outside, as the isolate would. Content of "/" makes a directory,
 // "->x" a link, and "" removes the path.

@@ -3,7 +3,6 @@
 package namespaces
 
 import (
-	"log"
 	"os"
 	"testing"
 
@@ -11,13 +10,14 @@ import (
 	"github.com/berth/berth/internal/machine/machinetest"
 )
 
+// initLab is set where there is one.
+var initLab = func() {}
+
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "computerd" {
 		os.Exit(computerd.Main(os.Args[2:]))
 	}
-	if len(os.Args) > 2 && os.Args[1] == "worker" {
-		log.Fatal(runWorker(os.Args[2]))
-	}
+	initLab()
 	os.Exit(m.Run())
 }
 

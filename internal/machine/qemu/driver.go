@@ -35,6 +35,7 @@ type driver struct {
 	options Options
 	// trialTime is how long a guest gets to boot on KVM. Where that works, it takes under a second.
 	trialTime time.Duration
+	checkKVM  func() error
 
 	mu          sync.Mutex
 	accelerator string
@@ -44,7 +45,10 @@ type driver struct {
 func New(options Options) machine.Driver {
 	options.Program = cmp.Or(options.Program, DefaultProgram)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	return &driver{Base: vm.NewBase(options.Options, kernel.SerialModules), options: options, trialTime: 10 * time.Second, accelerator: cmp.Or(options.Accelerator, Auto)}
+	return &driver{
+		Base: vm.NewBase(options.Options, kernel.SerialModules), options: options,
+		trialTime: 10 * time.Second, checkKVM: vm.CheckKVM, accelerator: cmp.Or(options.Accelerator, Auto),
+	}
 }
 
 func (d *driver) Check(context.Context) error {
@@ -54,7 +58,7 @@ func (d *driver) Check(context.Context) error {
 	switch d.options.Accelerator {
 	case "", Auto, Emulated:
 	case KVM:
-		if err := vm.CheckKVM(); err != nil {
+		if err := d.checkKVM(); err != nil {
 			return err
 		}
 	default:
@@ -85,9 +89,9 @@ func (d *driver) chooseAccelerator(ctx context.Context) (string, error) {
 	if _, err := d.Boot(ctx); err != nil { // That says nothing about KVM.
 		return "", err
 	}
-	err := vm.CheckKVM()
+	err := d.checkKVM()
 	if err == nil {
-		err = d.try(ctx, KVM)
+		err = d.try(ctx, KVM, d.trialTime)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -101,8 +105,20 @@ func (d *driver) chooseAccelerator(ctx context.Context) (string, error) {
 	return d.accelerator, nil
 }
 
+var _ vm.Trier = (*driver)(nil)
+
+func (d *driver) Try(ctx context.Context) (string, error) {
+	accelerator, err := d.chooseAccelerator(ctx)
+	if err != nil {
+		return "", err
+	} else if accelerator == KVM {
+		return "QEMU booted a guest on KVM", d.try(ctx, KVM, d.trialTime)
+	}
+	return "QEMU booted a guest, but by emulation, which is slow", d.try(ctx, Emulated, 2*time.Minute)
+}
+
 // try boots a guest that only checks itself.
-func (d *driver) try(ctx context.Context, accelerator string) error {
+func (d *driver) try(ctx context.Context, accelerator string, patience time.Duration) error {
 	g, err := d.start(ctx, machine.Size{CPUs: 1}, accelerator, "")
 	if err != nil {
 		return err
@@ -113,8 +129,8 @@ func (d *driver) try(ctx context.Context, accelerator string) error {
 			return g.Destroy()
 		}
 		return g.Abandon(errors.New("a guest did not boot"))
-	case <-time.After(d.trialTime):
-		return g.Abandon(fmt.Errorf("a guest did not boot within %v", d.trialTime))
+	case <-time.After(patience):
+		return g.Abandon(fmt.Errorf("a guest did not boot within %v", patience))
 	case <-ctx.Done():
 		return g.Abandon(ctx.Err())
 	}

@@ -28,13 +28,15 @@ type Base struct {
 	modules []string
 	home    host.Home
 
-	mu   sync.Mutex
-	boot *Boot
+	mu sync.Mutex
+	// former is kept for machines that were starting when the kernel changed.
+	boot, former *Boot
 }
 
 // A Boot is what all of a driver's guests start from. Anyone may read its files.
 type Boot struct {
 	Kernel, Initramfs string
+	source            string
 	program           Program
 	initramfsBytes    int64
 }
@@ -63,29 +65,30 @@ func (*Base) Size(limits job.Limits) machine.Size {
 func (b *Base) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.boot = nil
+	b.boot, b.former = nil, nil
 	return b.home.Close()
 }
 
-// Boot returns the boot files, which it assembles the first time.
+// Boot returns the boot files, which it assembles once for each kernel.
 func (b *Base) Boot(ctx context.Context) (*Boot, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.boot != nil {
-		return b.boot, nil
-	}
 	source, err := b.options.Kernel(ctx)
-	if err != nil {
+	if b.boot != nil && (err != nil || source == b.boot.source) {
+		return b.boot, nil
+	} else if err != nil {
 		return nil, err
 	}
 	dir, err := b.home.Dir()
+	if err == nil {
+		dir, err = os.MkdirTemp(dir, "boot-")
+	}
 	if err != nil {
 		return nil, err
 	}
-	dir = filepath.Join(dir, "boot")
-	boot := &Boot{Kernel: filepath.Join(dir, kernel.Image), Initramfs: filepath.Join(dir, "initramfs"), program: FindProgram(b.options.Computerd)}
+	boot := &Boot{Kernel: filepath.Join(dir, kernel.Image), Initramfs: filepath.Join(dir, "initramfs"), source: source, program: FindProgram(b.options.Computerd)}
 	if kernel.IsFolder(source) {
-		err = errors.Join(os.MkdirAll(dir, 0o700), copyFile(filepath.Join(source, kernel.Image), boot.Kernel))
+		err = copyFile(filepath.Join(source, kernel.Image), boot.Kernel)
 	} else {
 		err, source = kernel.Extract(source, dir), dir
 	}
@@ -100,9 +103,12 @@ func (b *Base) Boot(ctx context.Context) (*Boot, error) {
 		err = errors.Join(os.Chmod(boot.Kernel, 0o644), os.Chmod(boot.Initramfs, 0o644)) // Whatever the umask.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("prepare the guests' kernel: %w", err)
+		return nil, errors.Join(fmt.Errorf("prepare the guests' kernel: %w", err), os.RemoveAll(dir))
 	}
-	b.boot = boot
+	if b.former != nil {
+		_ = os.RemoveAll(filepath.Dir(b.former.Kernel)) // What stays goes with the driver.
+	}
+	b.boot, b.former = boot, b.boot
 	return boot, nil
 }
 

@@ -15,11 +15,18 @@ import (
 type Options struct {
 	// StateDir holds the machines' disks. Workers may share one.
 	StateDir string
-	// Kernel returns a directory that passes kernel.Check. It is called until it first succeeds.
+	// Kernel returns a directory that passes kernel.Check. It is called for each machine, and
+	// names another directory once there is another kernel.
 	Kernel func(context.Context) (string, error)
 	// Computerd is the path of the guests' computerd. The default is one of the same release
 	// beside this program, or else this program, which must then be able to act as computerd.
 	Computerd string
+}
+
+// A Trier is a driver that can boot a guest only to see that it does.
+type Trier interface {
+	// Try says how the guest ran.
+	Try(ctx context.Context) (string, error)
 }
 
 // Unsupported is the driver of hosts that can run no virtual machine.

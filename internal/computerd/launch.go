@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +32,10 @@ type shell struct {
 	exited <-chan death
 	// mounts names the job's mount namespace. None of its processes can leave that.
 	mounts string
+	// root leads to the job's root from outside, for a thread that is apart.
+	root string
+	// used sums up the job's processes that computerd has reaped.
+	used guestproto.Usage
 
 	release int                    // an eventfd that ends the thread
 	state   chan *guestproto.Shell // the thread's last word
@@ -45,6 +50,7 @@ func (t *task) launch(launch bash.Launch, pipes *pipes) (*shell, error) {
 	s := &shell{release: release, state: make(chan *guestproto.Shell, 1)}
 	started := make(chan error)
 	thread.Go(func() {
+		s.root = fmt.Sprintf("/proc/self/task/%d/root", unix.Gettid())
 		helper := &dirmove.Helper{Over: t.over.Load}
 		listener, err := t.start(s, helper, launch, pipes)
 		if started <- err; err != nil {
@@ -53,17 +59,27 @@ func (t *task) launch(launch bash.Launch, pipes *pipes) (*shell, error) {
 		if err := listener.Serve(release, helper.Prepare); err != nil {
 			t.daemon.end(err)
 		}
-		var state []byte
-		if t.KeepShell {
-			state, _ = dirfd.ReadFile(unix.AT_FDCWD, bash.StateFile, guestproto.MaxState)
-		}
-		s.state <- bash.ParseState(state)
+		s.state <- t.shellState("")
 	})
 	if err := <-started; err != nil {
 		dirfd.Close(release)
 		return nil, err
 	}
 	return s, nil
+}
+
+// shellState reads what the shell has left in a root, if that was asked for.
+func (t *task) shellState(root string) *guestproto.Shell {
+	if !t.KeepShell {
+		return nil
+	}
+	state, _ := dirfd.ReadFile(unix.AT_FDCWD, root+bash.StateFile, guestproto.MaxState)
+	return bash.ParseState(state)
+}
+
+func (s *shell) count(dead death) {
+	s.used.CPU += time.Duration(dead.usage.Utime.Nano() + dead.usage.Stime.Nano())
+	s.used.PeakBytes = max(s.used.PeakBytes, dead.usage.Maxrss<<10)
 }
 
 // finish ends the thread, once the job's processes are gone, and returns the shell's last state.

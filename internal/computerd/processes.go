@@ -18,11 +18,14 @@ import (
 type processTable struct {
 	mu      sync.Mutex
 	waiting map[int]chan<- death
+	// orphans has a channel for each service, which hears of every process that ends without a parent.
+	orphans map[uint64]chan death
 	jobs    int // that may have processes
 }
 
 // A death is how a process ended, and what it and the children that it waited for took.
 type death struct {
+	pid    int
 	status unix.WaitStatus
 	usage  unix.Rusage
 }
@@ -35,7 +38,7 @@ func (d death) code() int {
 }
 
 func newProcessTable() *processTable {
-	p := &processTable{waiting: map[int]chan<- death{}}
+	p := &processTable{waiting: map[int]chan<- death{}, orphans: map[uint64]chan death{}}
 	// Taking every signal keeps a job's kill from ending the machine, and has jobs start with
 	// none ignored. Any signal will do as a cue to reap, so a dropped one does no harm.
 	signals := make(chan os.Signal, 1)
@@ -51,18 +54,47 @@ func newProcessTable() *processTable {
 func (p *processTable) reap() {
 	for {
 		var dead death
-		pid, _ := unix.Wait4(-1, &dead.status, unix.WNOHANG|unix.WALL, &dead.usage)
-		if pid <= 0 {
+		if dead.pid, _ = unix.Wait4(-1, &dead.status, unix.WNOHANG|unix.WALL, &dead.usage); dead.pid <= 0 {
 			return
+		} else if !dead.status.Stopped() {
+			p.announce(dead)
 		}
-		p.mu.Lock()
-		if exited := p.waiting[pid]; exited != nil && !dead.status.Stopped() {
-			exited <- dead
-			delete(p.waiting, pid)
-		}
-		p.mu.Unlock()
 	}
 }
+
+func (p *processTable) announce(dead death) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if exited := p.waiting[dead.pid]; exited != nil {
+		exited <- dead
+		delete(p.waiting, dead.pid)
+		return
+	}
+	for _, orphans := range p.orphans {
+		if len(orphans) == cap(orphans) { // The latest matters most: it may be the service's last.
+			select {
+			case <-orphans:
+			default:
+			}
+		}
+		orphans <- dead
+	}
+}
+
+func (p *processTable) watchOrphans(job uint64) <-chan death {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.orphans[job] = make(chan death, 16)
+	return p.orphans[job]
+}
+
+func (p *processTable) ignoreOrphans(job uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.orphans, job)
+}
+
+func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
 // start starts a job's first process. Unless it fails, the job must call leave.
 func (p *processTable) start(path string, args []string, attr *syscall.ProcAttr) (int, <-chan death, error) {

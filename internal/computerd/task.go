@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/computerd/bash"
 	"github.com/berth/berth/internal/computerd/cgroup"
 	"github.com/berth/berth/internal/computerd/harvest"
+	"github.com/berth/berth/internal/computerd/thread"
 	"github.com/berth/berth/internal/guestproto"
 )
 
@@ -47,6 +48,7 @@ type task struct {
 	stdin   chan []byte   // an empty slice ends it
 	signals chan unix.Signal
 	resized chan guestproto.Terminal // holds the latest size
+	steps   chan *guestproto.Step
 	stopped chan struct{}
 	stop    func()
 	over    atomic.Bool
@@ -62,6 +64,7 @@ func newTask(d *daemon, id uint64, start *guestproto.Start) *task {
 		stdin:   make(chan []byte, guestproto.Window+1),
 		signals: make(chan unix.Signal, maxPendingSignals),
 		resized: make(chan guestproto.Terminal, 1),
+		steps:   make(chan *guestproto.Step, 1),
 		stopped: make(chan struct{}),
 	}
 	t.stop = sync.OnceFunc(func() { close(t.stopped) })
@@ -80,6 +83,8 @@ func (t *task) obey(order guestproto.Order) {
 		t.stop()
 	case order.Signal != 0 && len(t.signals) < cap(t.signals):
 		t.signals <- unix.Signal(order.Signal)
+	case order.Step != nil:
+		t.steps <- order.Step
 	case order.Resize != nil:
 		select {
 		case <-t.resized:
@@ -104,23 +109,19 @@ func (t *task) reportData(report guestproto.Report) {
 	t.report(report)
 }
 
+func (t *task) sendChanges(changes []guestproto.Change) error {
+	t.reportData(guestproto.Report{Changes: changes})
+	return nil
+}
+
 func (t *task) run() {
-	var done guestproto.Done
-	exit, err := t.execute()
-	if err == nil {
-		t.report(guestproto.Report{Exit: exit})
-		done.Warnings, err = t.harvest()
+	var warnings []string
+	served, err := t.execute()
+	if err == nil && !served {
+		warnings, err = t.harvest()
 		err = cmp.Or(t.daemon.checkDisk(), err)
 	}
-	switch done.Limit = t.limit; {
-	case errors.Is(err, harvest.ErrTooLarge):
-		done.Limit, done.Outgrown = guestproto.LimitScratch, true
-	case errors.Is(err, harvest.ErrTooMany):
-		done.Limit, done.Outgrown = guestproto.LimitChanges, true
-	case err != nil:
-		done.Failure, done.NoCwd = err.Error(), errors.As(err, new(cwdError))
-	}
-	t.report(guestproto.Report{Done: &done})
+	t.report(guestproto.Report{Done: t.conclude(warnings, err)})
 
 	err = t.layers.remove()
 	if t.cgroup != nil {
@@ -131,21 +132,36 @@ func (t *task) run() {
 	}
 }
 
-// execute runs the command, and returns when all its processes are gone and its output is sent.
-func (t *task) execute() (*guestproto.Exit, error) {
+func (t *task) conclude(warnings []string, err error) *guestproto.Done {
+	done := &guestproto.Done{Warnings: warnings, Limit: t.limit}
+	switch {
+	case errors.Is(err, harvest.ErrTooLarge):
+		done.Limit, done.Outgrown = guestproto.LimitScratch, true
+	case errors.Is(err, harvest.ErrTooMany):
+		done.Limit, done.Outgrown = guestproto.LimitChanges, true
+	case err != nil:
+		done.Failure, done.NoCwd = err.Error(), errors.As(err, new(cwdError))
+	}
+	return done
+}
+
+// execute runs the command, and returns when all its processes are gone and their end is reported. If
+// they went on as a service, so are their changes.
+func (t *task) execute() (served bool, err error) {
 	if err := errors.Join(t.layers.create(t.View.Root), t.createCgroup()); err != nil {
-		return nil, err
+		return false, err
 	}
 	t.use = t.daemon.scratch.watch(t.layers.upper(), t.Limits.ScratchBytes)
 	gitConfig, err := t.daemon.gitConfig.install(t.GitConfig)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	defer t.daemon.gitConfig.release()
+	releaseGitConfig := sync.OnceFunc(t.daemon.gitConfig.release)
+	defer releaseGitConfig()
 
 	proxy, err := t.openProxy()
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	defer proxy.close()
 	lent := t.lentVariables(proxy)
@@ -153,29 +169,39 @@ func (t *task) execute() (*guestproto.Exit, error) {
 	launch := bash.Job{Command: t.Command, Cwd: t.Cwd, Env: slices.Concat(t.Env, lent), KeepShell: t.KeepShell, Wait: t.cgroup == nil}.Launch()
 	pipes, err := t.newPipes(launch.Prelude != "")
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	defer pipes.close()
 	shell, err := t.launch(launch, pipes)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	t.setResourceLimits(shell.pid)
 	pipes.connect(t, launch.Prelude)
 
-	exit := t.supervise(shell, pipes)
-	if exit.Shell = shell.finish(); exit.Shell != nil {
+	exit, service := t.supervise(shell, pipes)
+	if service == nil {
+		exit.Shell = shell.finish()
+	} else {
+		defer shell.finish()
+		_ = thread.Apart(t.daemon.runtimeFiles, func() error { exit.Shell = t.shellState(shell.root); return nil }) // It then has no state.
+	}
+	if exit.Shell != nil {
 		exit.Shell.Env = slices.DeleteFunc(exit.Shell.Env, func(pair string) bool { return slices.Contains(lent, pair) })
 	}
 	pipes.drain()
 	if now, ok := t.daemon.gitConfig.read(); ok && now != gitConfig {
 		exit.GitConfig, exit.GitConfigChanged = []byte(now), true
 	}
-	return exit, nil
+	releaseGitConfig()
+	if t.report(guestproto.Report{Exit: exit}); service != nil {
+		service.serve(exit.Usage)
+	}
+	return service != nil, nil
 }
 
-// supervise waits for the shell's end, a stop or a limit, and then ends all the job's processes.
-func (t *task) supervise(shell *shell, pipes *pipes) *guestproto.Exit {
+// supervise waits for the shell's end, a stop or a limit. Then it ends all the job's processes, unless they become a service.
+func (t *task) supervise(shell *shell, pipes *pipes) (*guestproto.Exit, *service) {
 	exit := &guestproto.Exit{}
 	watch := time.NewTicker(watchInterval)
 	defer watch.Stop()
@@ -202,23 +228,28 @@ func (t *task) supervise(shell *shell, pipes *pipes) *guestproto.Exit {
 			running = false
 		}
 	}
-	t.over.Store(true)
 	t.limit = cmp.Or(t.limit, t.cgroupLimit())
-	t.killAll(shell)
+	service := t.leftovers(shell, pipes)
+	if service == nil {
+		t.killAll(shell, nil)
+	}
 	if exited != nil {
 		dead = <-exited
 	}
-	exit.Code, exit.Usage = dead.code(), t.usage(dead)
-	return exit
+	shell.count(dead)
+	exit.Code, exit.Usage = dead.code(), t.usage(shell)
+	return exit, service
 }
 
-func (t *task) killAll(shell *shell) {
+func (t *task) killAll(shell *shell, paused pause) {
+	t.over.Store(true)
 	defer t.daemon.processes.leave()
 	alive := func() bool { return len(members(shell.mounts)) > 0 }
 	if t.limit == "" {
 		if !shell.signal(unix.SIGTERM) {
 			return
 		}
+		paused.end()
 		for deadline := time.Now().Add(termTime); alive() && time.Now().Before(deadline); {
 			time.Sleep(2 * time.Millisecond)
 		}
@@ -231,28 +262,33 @@ func (t *task) killAll(shell *shell) {
 	}
 }
 
-// usage asks the cgroup. Without one it has only what the shell waited for, and the largest process for a peak.
-func (t *task) usage(shell death) guestproto.Usage {
+// usage asks the cgroup. Without one it has only the processes that were waited for, and the largest of them for a peak.
+func (t *task) usage(shell *shell) guestproto.Usage {
 	cpu, peak := t.cgroup.Usage()
-	return guestproto.Usage{
-		CPU:       cmp.Or(cpu, time.Duration(shell.usage.Utime.Nano()+shell.usage.Stime.Nano())),
-		PeakBytes: cmp.Or(peak, shell.usage.Maxrss<<10),
+	return guestproto.Usage{CPU: cmp.Or(cpu, shell.used.CPU), PeakBytes: cmp.Or(peak, shell.used.PeakBytes)}
+}
+
+// checkScratch notes a scratch space that is full, and fails if the changes alone would fill it.
+func (t *task) checkScratch() error {
+	if t.limit == guestproto.LimitScratch || t.use.exceeded(true) {
+		t.limit = cmp.Or(t.limit, guestproto.LimitScratch)
+		if t.use.upperBytes >= t.Limits.ScratchBytes {
+			return harvest.ErrTooLarge
+		}
+	}
+	return nil
+}
+
+func (t *task) layer() harvest.Layer {
+	return harvest.Layer{
+		Dir: t.layers.upper(), Prefix: t.daemon.overlays.prefix,
+		Base: t.daemon.revisions.Revision(t.View.ID), MaxBytes: t.Limits.ScratchBytes,
 	}
 }
 
 func (t *task) harvest() ([]string, error) {
-	if t.limit == guestproto.LimitScratch || t.use.exceeded(true) {
-		t.limit = cmp.Or(t.limit, guestproto.LimitScratch)
-		if t.use.upperBytes >= t.Limits.ScratchBytes {
-			return nil, harvest.ErrTooLarge
-		}
+	if err := t.checkScratch(); err != nil {
+		return nil, err
 	}
-	layer := harvest.Layer{
-		Dir: t.layers.upper(), Prefix: t.daemon.overlays.prefix,
-		Base: t.daemon.revisions.Revision(t.View.ID), MaxBytes: t.Limits.ScratchBytes,
-	}
-	return layer.Harvest(func(changes []guestproto.Change) error {
-		t.reportData(guestproto.Report{Changes: changes})
-		return nil
-	})
+	return t.layer().Harvest(t.sendChanges)
 }

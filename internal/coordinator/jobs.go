@@ -15,8 +15,12 @@ import (
 	"github.com/berth/berth/pkg/policy"
 )
 
-// A page of a list looks at this many jobs.
-const jobsPerPage = 500
+const (
+	// A page of a list looks at this many jobs.
+	jobsPerPage = 500
+	// A kill waits this long for its job to end.
+	killWait = 3 * time.Second
+)
 
 func (c *Coordinator) jobEndpoints() map[string]handler {
 	return map[string]handler{
@@ -34,7 +38,13 @@ func (c *Coordinator) killJob(this *call, request api.JobRequest) (struct{}, err
 		return struct{}{}, err
 	}
 	defer w.watch.Close()
-	return struct{}{}, c.fleet.Ledger.Kill(this.ctx, w.ticket.Ref())
+	if err := c.fleet.Ledger.Kill(this.ctx, w.ticket.Ref()); err != nil {
+		return struct{}{}, err
+	}
+	// The caller's next job may want its port, or the files that it wrote last.
+	for start := time.Now(); w.ending == nil && time.Since(start) < killWait && w.next() == nil; {
+	}
+	return struct{}{}, nil
 }
 
 var errEnded = errors.New("the job has ended")

@@ -20,7 +20,6 @@ import (
 
 const (
 	defaultTimeout = 10 * time.Minute
-	maxTimeout     = 24 * time.Hour
 	maxIDBytes     = 256
 	summaryBytes   = 200
 )
@@ -88,8 +87,8 @@ func checkFields(r api.ExecRequest) error {
 		return refuse(api.CodeInvalidRequest, "only a JavaScript job takes args: quote a shell job's in its command")
 	case r.Image != "" && jetstreamfs.CheckName("image", r.Image) != nil:
 		return jetstreamfs.CheckName("image", r.Image)
-	case r.TimeoutMS < 0 || r.TimeoutMS > maxTimeout.Milliseconds():
-		return refuse(api.CodeInvalidRequest, "the timeout must be above zero and at most %v", maxTimeout)
+	case r.TimeoutMS < 0 || r.TimeoutMS > fleet.MaxTimeout.Milliseconds():
+		return refuse(api.CodeInvalidRequest, "the timeout must be above zero and at most %v", fleet.MaxTimeout)
 	case r.Stdin != "" && r.StdinBase64 != nil:
 		return refuse(api.CodeInvalidRequest, "give stdin or stdin_base64, not both")
 	case len(r.Stdin)+len(r.StdinBase64) > api.MaxStdinBytes:

@@ -21,6 +21,9 @@ const Protocol = 1
 // MaxQueueWait is how long a job may wait for a worker before it fails.
 const MaxQueueWait = time.Hour
 
+// MaxTimeout is the longest that a job may run, and how long a service does.
+const MaxTimeout = 24 * time.Hour
+
 // A Ticket is what any process needs in order to end a job.
 type Ticket struct {
 	ID        string        `json:"id"`
@@ -63,10 +66,8 @@ type Job struct {
 	PolicyRevision string        `json:"policy_revision"`
 	CanEscalate    bool          `json:"can_escalate,omitempty"`
 	Limits         policy.Limits `json:"limits"`
-	// Image, Hidden and ReadOnly are what policy decided.
-	Image    string   `json:"image,omitempty"`
-	Hidden   []string `json:"hidden,omitempty"`
-	ReadOnly []string `json:"read_only,omitempty"`
+	// Image is what policy decided.
+	Image string `json:"image,omitempty"`
 }
 
 // MaxJobBytes bounds a job's Size, so that it fits one NATS message with its decision.

@@ -3,6 +3,9 @@
 // They talk NATS, through a server that nobody else can reach. The worker publishes an Order,
 // the guest a Report, and the guest asks for the workspace's content with a Query. A job's
 // reports come in this order: output, one Exit, changes, one Done.
+//
+// If that says that processes stay, the job goes on as a service. Its output continues until one more
+// Exit, and it answers each Step with any changes and then a Done.
 package guestproto
 
 import (

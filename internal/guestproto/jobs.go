@@ -17,7 +17,32 @@ type Order struct {
 	// Signal is for all of the job's processes, and Resize for its terminal.
 	Signal int
 	Resize *Terminal
+	Step   *Step
 }
+
+// A Step is for a service, which has answered the last one.
+type Step struct {
+	Do StepKind
+	// Changes come with StepApply. Their chunks have data and no hashes.
+	Changes []Change
+}
+
+// A StepKind says what a service is to do. It starts out paused, and takes no other order while it is.
+type StepKind uint8
+
+// The kinds of step.
+const (
+	// StepPause stops the processes, and reports what they have changed since the last pause.
+	StepPause StepKind = iota + 1
+	// StepPeek is StepPause, if they have changed anything.
+	StepPeek
+	// StepApply makes changes to their files.
+	StepApply
+	// StepResume lets them go on.
+	StepResume
+	// StepClose ends them, and the job.
+	StepClose
+)
 
 // A Terminal has a size, and a Name for the variable TERM.
 type Terminal struct {
@@ -37,10 +62,12 @@ type Start struct {
 	// Terminal takes the place of all three streams. Its output is reported as Stdout.
 	Terminal *Terminal
 	// Proxy asks for the proxy variables. Roots holds certificates, as PEM, to trust beside the image's own.
-	Proxy  bool
-	Roots  []byte
-	Limits Limits
-	View   View
+	Proxy bool
+	Roots []byte
+	// MayStay lets the processes that the shell leaves go on as a service.
+	MayStay bool
+	Limits  Limits
+	View    View
 	// Now is the worker's time, in nanoseconds since 1970. A virtual machine sets its clock by it.
 	Now int64
 }
@@ -75,13 +102,15 @@ type Report struct {
 	Done           *Done
 }
 
-// Exit says that all of a job's processes have ended.
+// Exit says that all of a job's processes have ended, or are paused.
 type Exit struct {
 	// Code is as a shell reports it: 128 plus the signal for a process that was killed.
 	Code int
 	// Stopped says that an order to stop came before the shell's end.
 	Stopped bool
-	Shell   *Shell
+	// NoCode says that a service ended by itself, and that Code is not known.
+	NoCode bool
+	Shell  *Shell
 	// GitConfig is what the job left in ~/.gitconfig, if GitConfigChanged.
 	GitConfig        []byte
 	GitConfigChanged bool
@@ -100,7 +129,7 @@ type Shell struct {
 	Env []string
 }
 
-// Done is a job's last report. It comes without an Exit if the job could not start.
+// Done is a job's last report, unless it Stays. It comes without an Exit if the job could not start.
 type Done struct {
 	Warnings []string
 	// Failure says why the job could not start, or why its changes are incomplete.
@@ -111,6 +140,8 @@ type Done struct {
 	Limit Limit
 	// Outgrown says that the changes themselves pass Limit, and so are incomplete.
 	Outgrown bool
+	// Stays says that the job takes further steps. Paused says that StepPeek found changes.
+	Stays, Paused bool
 }
 
 // An Op is a kind of change.

@@ -69,6 +69,8 @@ type Attempt struct {
 	Terminal *api.Terminal
 	// OnStart, if set, is called by a Linux backend once the command is on its way.
 	OnStart func(Process)
+	// MayServe lets processes outlive the command: see Outcome.Service.
+	MayServe bool
 	// Stay, if set, says that Linux could not do the job, which is then not moved there for being slow or writing much.
 	Stay func()
 }
@@ -93,8 +95,8 @@ type Outcome struct {
 	// Value is the JSON that a module returned.
 	Value []byte
 	Usage api.Usage
-	// Settle, if set, is called once with whether the changes were committed.
-	Settle func(committed bool)
+	// Service holds the processes that the command left running, if they may stay. It must be closed.
+	Service Service
 }
 
 // ShellState is what a named shell carries from job to job.

@@ -50,7 +50,7 @@ func startOrder(a *job.Attempt, limits job.Limits) (*guestproto.Start, error) {
 		return nil, abandon.BytesLimit("command and environment", maxStartBytes)
 	}
 	start := &guestproto.Start{
-		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell, HasStdin: a.Stdin != nil,
+		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell, HasStdin: a.Stdin != nil, MayStay: a.MayServe,
 		Limits: guestproto.Limits{MemoryBytes: limits.MemoryBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
 		Now:    time.Now().UnixNano(),
 	}

@@ -26,6 +26,8 @@ type Options struct {
 	WarmLimits job.Limits
 	// IdleTimeout is how long a workspace keeps its machine without a job. The default is ten minutes.
 	IdleTimeout time.Duration
+	// ServiceGrace is how long a job waits for room before it takes a machine on which only services run. The default is ten seconds.
+	ServiceGrace time.Duration
 	// OnRetire is called once a workspace's last machine is saved and gone, whatever the reason,
 	// even if it never started. The workspace's next job waits for it to return.
 	OnRetire func(workspace string)
@@ -53,6 +55,7 @@ var _ job.Runner = (*Pool)(nil)
 func NewPool(driver Driver, options Options) *Pool {
 	options.MaxMachines = positiveOr(options.MaxMachines, 16)
 	options.IdleTimeout = time.Duration(positiveOr(int64(options.IdleTimeout), int64(10*time.Minute)))
+	options.ServiceGrace = cmp.Or(options.ServiceGrace, 10*time.Second)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	p := &Pool{driver: driver, options: options, changed: make(chan struct{}), warmSize: driver.Size(withDefaults(options.WarmLimits))}
 	p.mu.Lock()
@@ -83,12 +86,36 @@ func (p *Pool) Run(ctx context.Context, attempt *job.Attempt) (job.Outcome, erro
 	if outcome.NewMachine {
 		outcome.Warnings = append(outcome.Warnings, s.warnings...)
 	}
+	if service, ok := outcome.Service.(*service); ok {
+		p.keepFor(s, service)
+	}
+	p.spendIfFull(s, outcome)
+	return outcome, err
+}
+
+// spendIfFull retires a machine whose /tmp would stop every later job.
+func (p *Pool) spendIfFull(s *slot, outcome job.Outcome) {
 	if outcome.Limit != nil && outcome.Limit.Name == string(guestproto.LimitScratch) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		s.spend() // What fills its /tmp would stop every later job.
+		s.spend()
 	}
-	return outcome, err
+}
+
+// keepFor has a service count as one of a machine's jobs until it is closed.
+func (p *Pool) keepFor(s *slot, running *service) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.guest.system.jobs.Add(1)
+	s.jobs, s.services = s.jobs+1, append(s.services, running)
+	running.held = slices.Insert(running.held, 0, func() {
+		s.guest.system.jobEnded()
+		p.mu.Lock()
+		s.services = slices.DeleteFunc(s.services, func(other *service) bool { return other == running })
+		p.mu.Unlock()
+		p.spendIfFull(s, running.outcome)
+		p.release(s)
+	})
 }
 
 // Retire has a workspace's machines saved and destroyed as soon as they are idle.
@@ -161,6 +188,7 @@ func (p *Pool) acquire(ctx context.Context, attempt *job.Attempt) (*slot, error)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var evicted *slot
+	began := time.Now()
 	for ctx.Err() == nil {
 		if p.closed {
 			return nil, ErrClosed
@@ -182,13 +210,14 @@ func (p *Pool) acquire(ctx context.Context, attempt *job.Attempt) (*slot, error)
 			return s, nil
 		}
 		if s == nil && !slices.Contains(p.slots, evicted) {
-			evicted = p.evict()
+			evicted = p.evict(time.Since(began) >= p.options.ServiceGrace)
 		}
 		changed := p.changed
 		p.waiting++
 		p.mu.Unlock()
 		select {
 		case <-changed:
+		case <-time.After(p.options.ServiceGrace / 4):
 		case <-ctx.Done():
 		}
 		p.mu.Lock()
@@ -200,13 +229,16 @@ func (p *Pool) acquire(ctx context.Context, attempt *job.Attempt) (*slot, error)
 func (p *Pool) release(s *slot) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s.jobs--; s.jobs > 0 {
+	s.jobs, s.idleSince = s.jobs-1, time.Now()
+	if s.evicting {
+		s.spend()
+	}
+	if s.jobs > 0 {
 		return
 	}
 	if s.spent {
 		s.retire()
 	}
-	s.idleSince = time.Now()
 	if s.idleTimer == nil {
 		s.idleTimer = time.AfterFunc(p.options.IdleTimeout, func() { p.retireIfIdle(s) })
 	} else {
@@ -263,16 +295,20 @@ func (p *Pool) unused(size Size) *slot {
 	return s
 }
 
-// evict retires and returns the machine that has been idle longest, if any is idle.
-func (p *Pool) evict() *slot {
+// evict retires and returns the machine that has been idle longest, if any is idle. With force, one on which
+// only services run will do.
+func (p *Pool) evict(force bool) *slot {
 	var oldest *slot
-	for _, s := range p.slots {
-		if s.jobs == 0 && s.usable() && (oldest == nil || s.idleSince.Before(oldest.idleSince)) {
-			oldest = s
+	for _, idle := range []func(*slot) bool{func(s *slot) bool { return s.jobs == 0 }, func(s *slot) bool { return force && s.onlyServes() }} {
+		for _, s := range p.slots {
+			if idle(s) && s.usable() && (oldest == nil || s.idleSince.Before(oldest.idleSince)) {
+				oldest = s
+			}
 		}
-	}
-	if oldest != nil {
-		oldest.retire()
+		if oldest != nil {
+			oldest.spend()
+			break
+		}
 	}
 	return oldest
 }

@@ -60,7 +60,7 @@ func (g *guest) answer(data []byte) (guestproto.Answer, error) {
 	}
 	ctx, cancel := context.WithTimeout(g.life, queryTimeout)
 	defer cancel()
-	answer, err := reader{ctx, users[0].attempt.Edit.Base()}.answer(query)
+	answer, err := reader{ctx, *users[0].tree.Load()}.answer(query)
 	if errors.As(err, new(violation)) {
 		return answer, err
 	}
@@ -70,6 +70,9 @@ func (g *guest) answer(data []byte) (guestproto.Answer, error) {
 			r.spoil(fmt.Errorf("read the workspace for the machine: %w", err))
 		}
 		return guestproto.Answer{Error: "the workspace could not be read"}, nil
+	}
+	for _, data := range answer.Bytes {
+		users[len(users)-1].syncedIn.Add(int64(len(data))) // A query names no job, and the latest has read least.
 	}
 	entries := len(answer.Entries)
 	for _, listing := range answer.Listings {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
 const (
@@ -34,6 +36,9 @@ type run struct {
 	id      uint64
 	attempt *job.Attempt
 	limits  job.Limits
+	// tree is what the run's view shows, and syncedIn counts the content that the guest was sent for it.
+	tree     atomic.Pointer[jetstreamfs.Tree]
+	syncedIn atomic.Int64
 
 	reports      chan *guestproto.Report
 	stdinCredits chan struct{} // holds a token for each block that the guest has yet to take
@@ -44,7 +49,11 @@ type run struct {
 	fault           atomic.Pointer[error]
 
 	// The rest belongs to the goroutine that follows the reports.
-	outcome  job.Outcome
+	stdout, stderr io.Writer
+	outcome        job.Outcome
+	syncedOut      int64
+	// serving says that the shell has ended, and the run goes on as a service.
+	serving  bool
 	exited   bool
 	output   int64
 	overflow *abandon.LimitError
@@ -64,42 +73,83 @@ func (g *guest) run(ctx context.Context, attempt *job.Attempt) (job.Outcome, err
 	}
 	select {
 	case g.places <- struct{}{}:
-		defer func() { <-g.places }()
 	case <-ctx.Done():
+		return job.Outcome{Stopped: true}, nil
 	}
+	held := cleanup{func() { <-g.places }}
+	defer func() { held.run() }()
 	if ctx.Err() != nil {
 		return job.Outcome{Stopped: true}, nil
 	}
 	r := g.newRun(ctx, attempt, limits)
-	defer g.endRun(r)
-	release := g.views.assign(ctx, r, func(view guestproto.View) {
+	held = append(held, func() { g.endRun(r) }, g.views.assign(ctx, r, func(view guestproto.View) {
 		start.View = view
 		g.order(guestproto.Order{Job: r.id, Start: start})
-	})
-	defer release()
-	defer context.AfterFunc(ctx, r.stop)()
+	}))
+	spare := context.AfterFunc(ctx, r.stop)
 	if attempt.OnStart != nil {
 		attempt.OnStart(r)
 	}
 
-	err = r.follow()
+	done, err := r.follow()
+	spared := spare()
+	if err == nil && done.Stays && !(start.MayStay && r.exited) {
+		err = violation("processes that stay without leave")
+	}
+	if err != nil {
+		return r.result(), g.blame(err)
+	}
+	err = g.blame(r.finish(done))
+	outcome := r.result()
+	if done.Stays {
+		s := newService(r)
+		if s.held, held = held, nil; err == nil && spared && outcome.Limit == nil {
+			outcome.Service = s
+		} else {
+			s.Close()
+		}
+	}
+	return outcome, err
+}
+
+// A cleanup frees what is held, the last thing first.
+type cleanup []func()
+
+func (c cleanup) run() {
+	for _, free := range slices.Backward(c) {
+		free()
+	}
+}
+
+// blame destroys a guest for a violation, and words any error of one that has died.
+func (g *guest) blame(err error) error {
 	if errors.As(err, new(violation)) {
 		g.fail(err)
 	}
 	if err != nil && g.life.Err() != nil {
-		err = g.lost()
+		return g.lost()
 	}
-	return r.outcome, err
+	return err
+}
+
+func (r *run) result() job.Outcome {
+	r.outcome.Usage.SyncedInBytes, r.outcome.Usage.SyncedOutBytes = r.syncedIn.Load(), r.syncedOut
+	return r.outcome
+}
+
+func (r *run) newApplier(edit *jetstreamfs.Edit) applier {
+	return applier{ctx: r.guest.life, edit: edit, paths: guestproto.MaxChanges, bytes: r.limits.ScratchBytes}
 }
 
 func (g *guest) newRun(ctx context.Context, attempt *job.Attempt, limits job.Limits) *run {
 	r := &run{
-		ctx: ctx, guest: g, attempt: attempt, limits: limits,
+		ctx: ctx, guest: g, attempt: attempt, limits: limits, stdout: attempt.Stdout, stderr: attempt.Stderr,
 		reports:      make(chan *guestproto.Report, guestproto.Window+2), // and Exit, and Done
 		stdinCredits: make(chan struct{}, guestproto.Window),
 		stopping:     make(chan struct{}), ended: make(chan struct{}),
-		changes: applier{ctx: g.life, edit: attempt.Edit, paths: guestproto.MaxChanges, bytes: limits.ScratchBytes},
 	}
+	r.changes = r.newApplier(attempt.Edit)
+	r.tree.Store(new(attempt.Edit.Base()))
 	r.feed = sync.OnceFunc(func() {
 		if attempt.Stdin != nil {
 			go r.feedStdin()
@@ -185,25 +235,31 @@ func (r *run) tookStdin() {
 	}
 }
 
-// follow handles reports until the last.
-func (r *run) follow() error {
+// follow handles reports until a Done.
+func (r *run) follow() (*guestproto.Done, error) {
 	for {
 		report, err := r.next()
-		switch {
-		case err != nil:
-		case report.Done != nil:
-			return r.finish(report.Done)
-		case report.Exit != nil:
-			err = r.exit(report.Exit)
-		default:
-			if err = r.take(report); err == nil {
-				r.guest.order(guestproto.Order{Job: r.id, Ack: true})
-			}
+		if err == nil && report.Done != nil {
+			return report.Done, nil
+		} else if err == nil {
+			err = r.handle(report)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
+}
+
+// handle takes output, changes or an Exit.
+func (r *run) handle(report *guestproto.Report) error {
+	if report.Exit != nil {
+		return r.exit(report.Exit)
+	}
+	err := r.take(report)
+	if err == nil {
+		r.guest.order(guestproto.Order{Job: r.id, Ack: true})
+	}
+	return err
 }
 
 func (r *run) next() (*guestproto.Report, error) {
@@ -228,13 +284,17 @@ func (r *run) next() (*guestproto.Report, error) {
 
 // take handles output or changes.
 func (r *run) take(report *guestproto.Report) error {
-	hasOutput := len(report.Stdout)+len(report.Stderr) > 0
-	if hasOutput == r.exited || (len(report.Changes) > 0) != r.exited {
+	hasOutput, hasChanges := len(report.Stdout)+len(report.Stderr) > 0, len(report.Changes) > 0
+	takesChanges := r.changes.edit != nil && (r.exited || r.serving)
+	if hasOutput == hasChanges || (hasOutput && r.exited) || (hasChanges && !takesChanges) {
 		return violation("a report out of order")
 	}
-	r.write(r.attempt.Stdout, report.Stdout)
-	r.write(r.attempt.Stderr, report.Stderr)
+	r.write(r.stdout, report.Stdout)
+	r.write(r.stderr, report.Stderr)
 	for _, change := range report.Changes {
+		for _, chunk := range change.Chunks {
+			r.syncedOut += int64(len(chunk.Data))
+		}
 		if r.fault.Load() != nil {
 			break
 		}
@@ -275,7 +335,8 @@ func (r *run) exit(exit *guestproto.Exit) error {
 	r.exited, r.timed, r.patience = true, true, harvestPatience
 	// A job that its output stopped has the exit code of the signal that ended it.
 	r.outcome.ExitCode, r.outcome.Stopped = exit.Code, exit.Stopped && r.overflow == nil && r.ctx.Err() != nil
-	r.outcome.Exited = !r.outcome.Stopped
+	r.outcome.Stopped = r.outcome.Stopped || (r.serving && exit.Stopped)
+	r.outcome.Exited = !r.outcome.Stopped && !(r.serving && exit.NoCode)
 	r.outcome.Usage.CPUMS, r.outcome.Usage.PeakMemoryBytes = float64(exit.Usage.CPU.Microseconds())/1000, exit.Usage.PeakBytes
 	if exit.Shell != nil && r.attempt.KeepShell {
 		r.outcome.Shell = &job.ShellState{Cwd: exit.Shell.Cwd, Env: exit.Shell.Env}
@@ -294,7 +355,7 @@ func (r *run) finish(done *guestproto.Done) error {
 	if len(done.Warnings) > guestproto.MaxWarnings || done.Outgrown && limit == nil {
 		return violation("a malformed end of a job")
 	}
-	for _, warning := range done.Warnings {
+	for _, warning := range done.Warnings[:min(len(done.Warnings), guestproto.MaxWarnings-len(r.outcome.Warnings))] {
 		r.outcome.Warnings = append(r.outcome.Warnings, printable(warning))
 	}
 	r.outcome.Limit = cmp.Or(limit, r.overflow)
@@ -307,7 +368,7 @@ func (r *run) finish(done *guestproto.Done) error {
 		return fmt.Errorf("%w: %s", job.ErrNoCwd, printable(done.Failure))
 	case done.Failure != "":
 		return fmt.Errorf("the machine failed the job: %s", printable(done.Failure))
-	case !r.exited || r.changes.file != nil:
+	case (!r.exited && !r.serving) || r.changes.file != nil:
 		return violation("a job's reports end too soon")
 	}
 	return nil

@@ -33,8 +33,11 @@ type slot struct {
 	// Pool.mu guards the rest.
 	lent bool
 	borrower
-	system    job.System
-	jobs      int
+	system job.System
+	jobs   int
+	// services count among the jobs. With evicting, they must end as soon as no other job runs.
+	services  []*service
+	evicting  bool
 	spent     bool // it retires as soon as it is idle
 	ended     bool
 	idleSince time.Time
@@ -54,10 +57,16 @@ func (s *slot) lend(to borrower, system job.System) {
 }
 
 func (s *slot) spend() {
-	if s.spent = true; s.jobs == 0 {
+	if s.spent, s.evicting = true, true; s.jobs == 0 {
 		s.retire()
+	} else if s.onlyServes() {
+		for _, service := range s.services {
+			service.evict()
+		}
 	}
 }
+
+func (s *slot) onlyServes() bool { return s.jobs == len(s.services) }
 
 // usable reports whether the machine is running or may yet start. It needs Pool.mu.
 func (s *slot) usable() bool {

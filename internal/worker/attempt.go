@@ -73,10 +73,7 @@ func (a *attempt) run(mayRerun bool) error {
 		return a.refuse(api.StatusFailed, err.Error())
 	}
 	stopped, err := a.execute()
-	committed := false
-	if a.outcome.Settle != nil {
-		defer func() { a.outcome.Settle(committed) }()
-	}
+	defer a.settleLeftovers(false)
 	if escalation := a.escalation(err, stopped); escalation != nil {
 		return a.escalate(*escalation)
 	}
@@ -90,9 +87,11 @@ func (a *attempt) run(mayRerun bool) error {
 		return a.finish()
 	}
 	a.describeOutcome(stopped)
-	if committed, err = a.settle(mayRerun && stopped == nil); err != nil {
+	committed, err := a.settle(mayRerun && stopped == nil)
+	if err != nil {
 		return err
 	}
+	a.settleLeftovers(committed && stopped == nil)
 	return a.finish()
 }
 
@@ -119,9 +118,12 @@ func (a *attempt) execute() (stopped, err error) {
 	defer stop(nil)
 	a.output = newOutput(a.claim, stop)
 	defer a.output.close()
-	var disconnect func(*api.Result)
-	a.Net, disconnect = a.connect(a.base)
-	defer disconnect(&a.ending.Result)
+	a.Net = a.connect(a.base)
+	defer func() {
+		if a.outcome.Service == nil { // A service keeps the connections that it has.
+			a.hangUp()
+		}
+	}()
 	a.Stdout, a.Stderr, a.Stay = a.output.stream(false), a.output.stream(true), a.output.stay
 	if !a.hasMachines() {
 		slow := time.AfterFunc(isolatePatience, func() {
@@ -129,6 +131,7 @@ func (a *attempt) execute() (stopped, err error) {
 		})
 		defer slow.Stop()
 	}
+	a.ending.Warnings = append(a.ending.Warnings, a.services.await(ctx, a.Workspace, a.ending.Base)...)
 	for {
 		if a.job.Stdin != nil || a.job.StdinOpen {
 			a.Stdin = a.input.reader(ctx, func() { a.output.outgrow(abandon.Decline(abandon.Size, "more input than can be kept")) })
@@ -144,6 +147,11 @@ func (a *attempt) execute() (stopped, err error) {
 		stopped = cause
 	}
 	return stopped, err
+}
+
+func (a *attempt) hangUp() {
+	a.Net.Close()
+	a.Net.Report(&a.ending.Result)
 }
 
 // escalation returns why the isolate gave up, if it did.

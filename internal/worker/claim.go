@@ -38,6 +38,7 @@ var (
 // A claim is one delivery of a job.
 type claim struct {
 	*Worker
+	// message is nil for a service, which starts here.
 	message jetstream.Msg
 	job     fleet.Job
 	taken   time.Time
@@ -52,6 +53,8 @@ type claim struct {
 	input   *input
 	// process is set while the command runs on Linux.
 	process atomic.Pointer[job.Process]
+	// heir is the service that the job left.
+	heir atomic.Pointer[claim]
 }
 
 // acknowledge takes a job out of the queue, unless handling it must be tried again.
@@ -71,6 +74,9 @@ func (c *claim) acknowledge(err error) {
 
 // handle returns nil once the job has ended or is another's.
 func (c *claim) handle() error {
+	if c.job.ServiceOf != "" {
+		return c.handleService()
+	}
 	var stateErr error
 	var reading sync.WaitGroup
 	reading.Go(func() { c.state, stateErr = c.fleet.Ledger.State(c.running, c.job.Ref()) })
@@ -98,6 +104,14 @@ func (c *claim) handle() error {
 		return openErr
 	}
 	return c.admit()
+}
+
+// handleService deals with a service's place in the queue, which comes here only once this worker does not run it.
+func (c *claim) handleService() (err error) {
+	if c.state, err = c.fleet.Ledger.State(c.running, c.job.Ref()); err != nil || c.state.Ending != nil || c.state.Started == nil {
+		return err
+	}
+	return c.settleStarted()
 }
 
 func (c *claim) deliveries() uint64 {

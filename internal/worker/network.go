@@ -10,25 +10,21 @@ import (
 	"github.com/berth/berth/internal/hostrule"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/tenancy"
-	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
 )
 
-// connect opens the job's way out. Disconnect ends its connections, and adds to a result the hosts that it reached or was refused.
-func (c *claim) connect(workspace *jetstreamfs.Workspace) (network *job.Network, disconnect func(*api.Result)) {
+// connect opens the job's way out. A service takes it over, with its connections, and policy is then asked about that.
+func (c *claim) connect(workspace *jetstreamfs.Workspace) *job.Network {
 	tenant, labels := c.job.Caller.Tenant, workspace.Info().Settings.Labels
 	session := c.fleet.Egress.Open(c.running, tenant, func(ctx context.Context, host string, port int) (egress.Grant, error) {
-		return c.judgeHost(ctx, labels, host, port)
+		return cmp.Or(c.heir.Load(), c).judgeHost(ctx, labels, host, port)
 	})
-	network = &job.Network{Transport: session, Serve: session.Serve, Report: session.Report, Close: session.Close}
+	network := &job.Network{Transport: session, Serve: session.Serve, Report: session.Report, Close: session.Close}
 	if c.hasMachines() {
 		network.Roots = c.fleet.Egress.Roots(tenant)
 	}
-	return network, func(result *api.Result) {
-		session.Close()
-		session.Report(result)
-	}
+	return network
 }
 
 type boundSecret struct {

@@ -48,8 +48,14 @@ type Worker struct {
 	// running ends when the drain is over, and stops the jobs that are left.
 	running context.Context
 	abort   context.CancelCauseFunc
-	kills   *nats.Subscription
-	lanes   map[fleet.Lane]jetstream.Consumer
+	// serving ends sooner, and stops the services while they can still commit.
+	serving     context.Context
+	stopServing context.CancelCauseFunc
+	services    serviceTable
+	serviceJobs sync.WaitGroup
+
+	kills *nats.Subscription
+	lanes map[fleet.Lane]jetstream.Consumer
 
 	mu     sync.Mutex
 	claims map[fleet.JobRef]*claim
@@ -73,6 +79,7 @@ func Join(ctx context.Context, f *fleet.Fleet, config Config) (_ *Worker, err er
 		claims: map[fleet.JobRef]*claim{}, machines: map[string]fleet.Machine{}, lanes: map[fleet.Lane]jetstream.Consumer{},
 	}
 	w.running, w.abort = context.WithCancelCause(context.WithoutCancel(ctx))
+	w.serving, w.stopServing = context.WithCancelCause(w.running)
 	if w.Problem == "" {
 		if w.lanes[fleet.SharedLane(w.Backend)] = nil; w.hasMachines() {
 			w.lanes[fleet.OwnLane(w.ID)] = nil
@@ -139,7 +146,11 @@ func (w *Worker) work(ctx context.Context, drain time.Duration) error {
 	}
 	pullers.Wait()
 	defer time.AfterFunc(drain, func() { w.abort(errShutdown) }).Stop()
+	stopServices := func() { w.stopServing(errors.New("its worker was stopped")) }
+	defer time.AfterFunc(drain/2, stopServices).Stop()
 	w.jobs.Wait()
+	stopServices()
+	w.serviceJobs.Wait()
 	return backend.Close()
 }
 
@@ -177,35 +188,41 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 		return
 	}
 	c.ctx, c.stop = context.WithCancelCause(w.running)
-	w.mu.Lock()
-	_, duplicate := w.claims[c.job.Ref()]
-	if !duplicate {
-		w.claims[c.job.Ref()] = c
-	}
-	w.mu.Unlock()
-	if duplicate {
+	if !w.hold(c) {
 		c.stop(nil)
 		_ = message.NakWithDelay(fleet.ClaimLifetime)
 		return
-	}
-	release := func() {
-		c.stop(nil)
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		delete(w.claims, c.job.Ref())
 	}
 	select {
 	case w.slots <- struct{}{}:
 		w.jobs.Go(func() {
 			err := c.handle()
-			release()
+			w.drop(c)
 			<-w.slots
 			c.acknowledge(err)
 		})
 	case <-ctx.Done():
-		release()
+		w.drop(c)
 		_ = message.Nak()
 	}
+}
+
+// hold reports false for a job that the worker has in hand already.
+func (w *Worker) hold(c *claim) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, duplicate := w.claims[c.job.Ref()]
+	if !duplicate {
+		w.claims[c.job.Ref()] = c
+	}
+	return !duplicate
+}
+
+func (w *Worker) drop(c *claim) {
+	c.stop(nil)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.claims, c.job.Ref())
 }
 
 // beat renews the worker's place and its claims, and looks for kills whose notices it missed.
@@ -218,7 +235,9 @@ func (w *Worker) beat(ctx context.Context) {
 		}
 		w.mu.Unlock()
 		for _, c := range claims {
-			_ = c.message.InProgress()
+			if c.message != nil {
+				_ = c.message.InProgress()
+			}
 		}
 		round, cancel := context.WithTimeout(ctx, fleet.HeartbeatEvery)
 		if err := w.fleet.Roster.Renew(round, w.member, false); err != nil && ctx.Err() == nil {
@@ -253,6 +272,7 @@ func (w *Worker) Active() bool {
 
 // MachineRetired ends the lease of a workspace whose machine is gone.
 func (w *Worker) MachineRetired(workspaceID string) {
+	w.services.forget(workspaceID)
 	w.mu.Lock()
 	machine, ok := w.machines[workspaceID]
 	for _, c := range w.claims {

@@ -25,6 +25,8 @@ type CommitOptions struct {
 	// Marks keep trees by name, whatever the retention. The zero Tree stands for the resulting revision.
 	// A workspace has the sixteen that were set last.
 	Marks map[string]Tree
+	// DropMarks names marks to remove.
+	DropMarks []string
 }
 
 // A Receipt says how a job's commit ended.
@@ -123,6 +125,12 @@ func (c *commit) prepare(ctx context.Context) error {
 			return err
 		}
 		c.extra.put(path, &saved)
+	}
+	for _, name := range c.opts.DropMarks {
+		if err := checkRecordName(name); err != nil {
+			return err
+		}
+		c.extra.remove(markPath(name))
 	}
 	if err := c.prepareNotes(ctx); err != nil {
 		return err

@@ -29,7 +29,7 @@ func (e *endless) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-var commands = slices.Concat(basics, processes)
+var commands = slices.Concat(basics, processes, services)
 
 var basics = []scenario{
 	{"a command runs as bash -c does", func(t *testing.T, w *Workspace) {

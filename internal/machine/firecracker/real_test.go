@@ -3,7 +3,7 @@
 package firecracker
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"os"
 	"strings"
@@ -35,7 +35,9 @@ func TestReal(t *testing.T) {
 	if !lab.Inside() {
 		driver := New(options)
 		err := driver.Check(t.Context())
-		if err == nil {
+		if err == nil && os.Getenv("BERTH_TEST_NESTED") != "" {
+			err = errors.New("BERTH_TEST_NESTED is set")
+		} else if err == nil {
 			_, err = driver.(vm.Trier).Try(t.Context())
 		}
 		must(t, driver.Close())
@@ -43,7 +45,7 @@ func TestReal(t *testing.T) {
 			t.Log("going into an emulated guest, since here:", err)
 			_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
 			lab.Run(t, lab.Setup{
-				Run: "^TestReal$/" + cmp.Or(subtests, "."), KVM: true, Programs: machinetest.GuestPrograms,
+				Run: "^TestReal$/" + subtests, KVM: true, Programs: machinetest.GuestPrograms,
 				Files: map[string]string{"/usr/bin/firecracker": options.Program, "/usr/bin/jailer": options.Jailer, "/usr/bin/computerd": options.Computerd},
 				Env: []string{
 					"BERTH_TEST_FIRECRACKER=firecracker", "BERTH_TEST_JAILER=jailer", "BERTH_TEST_COMPUTERD=/usr/bin/computerd",

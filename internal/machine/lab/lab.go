@@ -86,7 +86,9 @@ func Run(t *testing.T, setup Setup) {
 	must(t, errors.Join(err, cmd.Start()))
 	var sawPass, sawTest bool
 	for lines := bufio.NewScanner(console); lines.Scan(); {
-		t.Log(lines.Text())
+		if !strings.Contains(lines.Text(), "TCG doesn't support requested feature") {
+			fmt.Fprintln(t.Output(), "|", lines.Text())
+		}
 		sawPass, sawTest = sawPass || lines.Text() == passed, sawTest || strings.HasPrefix(lines.Text(), "--- PASS")
 	}
 	if err := cmd.Wait(); err != nil || !sawPass || !sawTest {

@@ -191,5 +191,7 @@ func (b *Boot) CommandLine(channel string, kernelArguments ...string) string {
 	if channel != "" {
 		purpose = "--channel=" + channel
 	}
-	return strings.Join(slices.Concat([]string{KernelArguments}, kernelArguments, []string{"--"}, b.program.Args, []string{"--init", purpose}), " ")
+	// The kernel gives init the words that it does not know, but forgets those before rdinit.
+	init := []string{"rdinit=" + guestinit.Program, "--"}
+	return strings.Join(slices.Concat([]string{KernelArguments}, kernelArguments, init, b.program.Args, []string{"--init", purpose}), " ")
 }

@@ -162,6 +162,21 @@ func (v *View) absent(p place) error {
 	return syscall.ENOENT
 }
 
+// recentDirs holds the directory of the workspace that was last looked up at each depth, since a walk
+// goes through the same ones for every file.
+type recentDirs struct {
+	tree    jetstreamfs.Tree
+	byDepth [12]place
+}
+
+// slot returns the place for the children of a directory. Any change to the tree empties them all.
+func (r *recentDirs) slot(tree jetstreamfs.Tree, dir string) *place {
+	if r.tree != tree {
+		*r = recentDirs{tree: tree}
+	}
+	return &r.byDepth[strings.Count(dir, "/")%len(r.byDepth)]
+}
+
 func (v *View) child(dir place, name string) (place, error) {
 	if len(name) > jetstreamfs.MaxNameBytes {
 		return place{}, syscall.ENAMETOOLONG
@@ -169,13 +184,22 @@ func (v *View) child(dir place, name string) (place, error) {
 	if dir.path == "" && name == job.Root[1:] {
 		return place{path: job.Root, entry: v.workspace.Tree().Root()}, nil
 	}
+	edit, _ := v.locate(dir.path)
+	var recent *place
+	if edit == v.workspace {
+		if recent = v.recent.slot(edit.Tree(), dir.path); recent.isDir() && recent.entry.Name == name && recent.parent() == dir.path {
+			return *recent, nil
+		}
+	}
 	next := place{path: dir.path + "/" + name}
-	if edit, _ := v.locate(dir.path); edit != nil {
+	if edit != nil {
 		var err error
 		if next.entry, err = edit.Tree().Child(v.ctx, dir.entry, name); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return place{}, v.errno(err)
 		}
-		next.unknown = dir.path == tmpRoot && !v.tmpNames[name]
+		if next.unknown = dir.path == tmpRoot && !v.tmpNames[name]; recent != nil && next.isDir() {
+			*recent = next
+		}
 		return next, nil
 	}
 	_, isDescriptor := devpath.Descriptor(next.path)

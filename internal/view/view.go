@@ -49,6 +49,7 @@ type View struct {
 	// vacated says when each directory was last moved or removed, on a clock that counts such events.
 	vacated map[string]int
 	clock   int
+	recent  recentDirs
 	err     error
 }
 

@@ -136,7 +136,7 @@ func runOurs(t testing.TB, tree *jetstreamfs.Edit, p *proc.Proc, cwd string, mer
 	var stdout, stderr strings.Builder
 	p.Ctx, p.Budget = cmp.Or(p.Ctx, t.Context()), cmp.Or(p.Budget, budget.New(256<<20))
 	files := view.New(p.Ctx, tree.Branch(), view.Options{Budget: p.Budget})
-	p.FS, p.Stdin, p.Stdout, p.Stderr = files.FS(cwd), strings.NewReader(stdin), &stdout, &stderr
+	p.FS, p.Stdin, p.Stdout, p.Stderr = files.FS(cwd), cmp.Or[io.Reader](p.Stdin, strings.NewReader(stdin)), &stdout, &stderr
 	if merged {
 		p.Stderr = &stdout
 	}

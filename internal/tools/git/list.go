@@ -134,6 +134,10 @@ func entryType(mode object.Mode) object.Type {
 }
 
 func catFile(t *worktree.Tree, args []string) int {
+	if len(args) == 1 && (args[0] == "--batch" || args[0] == "--batch-check") {
+		catBatch(t.Repo, args[0] == "--batch")
+		return 0
+	}
 	t.DeclineIf(len(args) != 2 || strings.HasPrefix(args[1], "-"), "with those arguments")
 	mode, name := args[0], args[1]
 	wanted, isType := object.ParseType(mode)

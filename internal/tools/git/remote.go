@@ -28,9 +28,10 @@ func remote(t *worktree.Tree, args []string) int {
 		listRemotes(t.Repo, verbose)
 		return 0
 	}
-	verb, f := operands[0], t.Flags()
+	verb := operands[0]
+	t.Command += " " + verb
 	var push bool
-	if t.Command += " " + verb; strings.HasSuffix(verb, "-url") {
+	if f = t.Flags(); strings.HasSuffix(verb, "-url") {
 		f.Bool("--push", &push)
 	}
 	operands = f.Parse(operands[1:])

@@ -13,6 +13,8 @@ type Flags struct {
 	Digits func(digits string)
 	// IsOperand, if set, picks out arguments that only look like options, such as chmod's -x.
 	IsOperand func(arg string) bool
+	// Subcommand, if set, is named when an option declines.
+	Subcommand string
 	// BeforeDashes is, after Parse, how many operands came before "--", or -1 without one.
 	BeforeDashes int
 
@@ -77,7 +79,7 @@ func (f *Flags) find(name string) option {
 			}
 		}
 	}
-	f.proc.Decline("%s", name)
+	f.proc.Decline("%s", strings.TrimSpace(f.Subcommand+" "+name))
 	return option{}
 }
 

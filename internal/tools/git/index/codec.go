@@ -117,6 +117,7 @@ func (x *Index) decodeExtensions(data []byte) error {
 		name, body := string(data[:4]), data[8:8+int(order.Uint32(data[4:]))]
 		switch name {
 		case "TREE":
+			x.Trees = make(map[string]object.ID, min(len(body)/32, len(x.Entries)))
 			budget := 16 * len(body)
 			if rest, ok := x.decodeTrees("", body, &budget); !ok || len(rest) > 0 {
 				return errMalformed
@@ -219,10 +220,14 @@ func (x *Index) appendTrees(data []byte, dir, name string, entries []Entry) []by
 		}
 	}
 	slices.SortStableFunc(subtrees, func(a, b subtree) int { return cmp.Compare(len(a.dir), len(b.dir)) })
-	if id, known := x.Trees[dir]; known {
-		data = append(fmt.Appendf(data, "%s\x00%d %d\n", name, len(entries), len(subtrees)), id[:]...)
-	} else {
-		data = fmt.Appendf(data, "%s\x00-1 %d\n", name, len(subtrees))
+	id, known := x.Trees[dir]
+	count := len(entries)
+	if !known {
+		count = -1
+	}
+	data = strconv.AppendInt(append(append(data, name...), 0), int64(count), 10)
+	if data = append(strconv.AppendInt(append(data, ' '), int64(len(subtrees)), 10), '\n'); known {
+		data = append(data, id[:]...)
 	}
 	for _, s := range subtrees {
 		data = x.appendTrees(data, s.dir, s.dir[len(dir):len(s.dir)-1], s.entries)

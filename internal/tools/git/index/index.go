@@ -64,7 +64,12 @@ func (x *Index) Under(dir string) []Entry { return Leading(x.Entries[search(x.En
 
 // Leading returns the entries at the start of entries that lie below dir.
 func Leading(entries []Entry, dir string) []Entry {
-	return entries[:sort.Search(len(entries), func(i int) bool { return !strings.HasPrefix(entries[i].Path, dir) })]
+	// Most directories are small, so the search first finds a near bound.
+	bound := 1
+	for bound < len(entries) && strings.HasPrefix(entries[bound].Path, dir) {
+		bound *= 4
+	}
+	return entries[:sort.Search(min(bound, len(entries)), func(i int) bool { return !strings.HasPrefix(entries[i].Path, dir) })]
 }
 
 // NextChild takes the first child of dir from entries, which all lie below dir. The child is a

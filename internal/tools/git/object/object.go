@@ -96,6 +96,9 @@ func SafeName(name string) bool {
 	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
 		return false
 	}
+	if name[0] != '.' && name[0]|0x20 != 'g' && !strings.Contains(name, `\`) {
+		return true
+	}
 	for part := range strings.SplitSeq(name, `\`) {
 		part, _, _ = strings.Cut(part, ":")
 		if part = strings.TrimRight(part, ". "); strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {

@@ -78,6 +78,13 @@ func (s *Session) Decline(format string, args ...any) {
 	s.Proc.Decline("%s", strings.TrimSpace(s.Command+" "+fmt.Sprintf(format, args...)))
 }
 
+// Flags returns an empty parser for the subcommand's options.
+func (s *Session) Flags() *proc.Flags {
+	f := s.Proc.Flags()
+	f.Subcommand = s.Command
+	return f
+}
+
 // DeclineIf declines the job if the condition holds.
 func (s *Session) DeclineIf(condition bool, reason string) {
 	if condition {

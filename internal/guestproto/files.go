@@ -61,9 +61,14 @@ const (
 	AskBytes
 	// AskHashes asks for the hashes of the chunks of the file Path, but for the first Skip.
 	AskHashes
+	// AskHoles asks for the first runs of holes in the file Path, up to MaxHoles.
+	AskHoles
 	// AskKeep hands over Changes of the save that the worker has ordered. It names no view.
 	AskKeep
 )
+
+// MaxHoles is how many holes of a file the guest learns of. Later ones read as zeros all the same.
+const MaxHoles = 1024
 
 // A Query asks about a view that a running job uses, or about a layer of the root.
 type Query struct {
@@ -100,6 +105,7 @@ type Answer struct {
 	Listings []Listing
 	Bytes    [][]byte
 	Hashes   []Hash
+	Holes    []Span
 	// More says that the entries or hashes go on.
 	More  bool
 	Error string

@@ -1,12 +1,9 @@
 package machine
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"syscall"
 
 	"github.com/berth/berth/internal/guestproto"
@@ -36,9 +33,10 @@ type applier struct {
 type incomingFile struct {
 	guestproto.Change
 	writer *jetstreamfs.FileWriter
-	// claimed digests the hashes that the guest gave. Comparing it with those that the writer
-	// computes spares hashing every byte twice.
-	claimed hash.Hash
+	// claimed holds the hashes that the guest gave, by the chunk's number. Comparing them with
+	// those that the writer computes spares hashing every byte twice.
+	claimed map[int]guestproto.Hash
+	chunks  int
 	// chunksLeft and dataLeft are what its size leaves room for.
 	chunksLeft, dataLeft int64
 }
@@ -153,7 +151,7 @@ func (a *applier) beginFile(change guestproto.Change) error {
 		return err
 	}
 	a.file = &incomingFile{
-		Change: change, writer: a.edit.NewFile(a.ctx, previous.Content), claimed: sha256.New(),
+		Change: change, writer: a.edit.NewFile(a.ctx, previous.Content),
 		chunksLeft: change.Size/minChunk + 1, dataLeft: change.Size,
 	}
 	return a.appendChunks(change)
@@ -166,7 +164,7 @@ func (a *applier) appendChunks(change guestproto.Change) error {
 	}
 	for _, chunk := range change.Chunks {
 		file.chunksLeft, file.dataLeft = file.chunksLeft-1, file.dataLeft-int64(len(chunk.Data))
-		file.claimed.Write(chunk.Hash[:])
+		file.claim(chunk)
 		var err error
 		switch {
 		case file.chunksLeft < 0 || file.dataLeft < 0:
@@ -187,19 +185,30 @@ func (a *applier) appendChunks(change guestproto.Change) error {
 	return a.finishFile(file)
 }
 
+func (f *incomingFile) claim(chunk guestproto.Chunk) {
+	if len(chunk.Data) > 0 && chunk.Hash != (guestproto.Hash{}) {
+		if f.claimed == nil {
+			f.claimed = map[int]guestproto.Hash{}
+		}
+		f.claimed[f.chunks] = chunk.Hash
+	}
+	f.chunks++
+}
+
 func (a *applier) finishFile(file *incomingFile) error {
 	content, err := file.writer.Finish()
 	if err != nil {
 		return err
 	}
-	actual := sha256.New()
+	number, matches := 0, content.Size() == file.Size
 	for chunk, err := range a.edit.Tree().Chunks(a.ctx, content) {
 		if err != nil {
 			return err
 		}
-		actual.Write(chunk.Hash[:])
+		claimed, isClaimed := file.claimed[number]
+		number, matches = number+1, matches && (!isClaimed || claimed == chunk.Hash)
 	}
-	if content.Size() != file.Size || !bytes.Equal(actual.Sum(nil), file.claimed.Sum(nil)) {
+	if !matches {
 		return violationf("the bytes of %.200q do not match their hashes and size", file.Path)
 	}
 	old, err := a.present().lookup(file.Path)

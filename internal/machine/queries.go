@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/berth/berth/internal/guestproto"
+	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -105,6 +106,8 @@ func (r reader) answer(query guestproto.Query) (guestproto.Answer, error) {
 		return r.bytes(query.Spans)
 	case guestproto.AskHashes:
 		return r.hashes(query.Path, query.Skip)
+	case guestproto.AskHoles:
+		return r.holes(query.Path)
 	}
 	return guestproto.Answer{}, violation("an unknown query")
 }
@@ -263,6 +266,28 @@ func (r reader) hashes(path string, skip int) (answer guestproto.Answer, err err
 		} else {
 			answer.Hashes = append(answer.Hashes, chunk.Hash)
 		}
+	}
+	return answer, nil
+}
+
+func (r reader) holes(path string) (answer guestproto.Answer, err error) {
+	file, err := r.expect(path, jetstreamfs.File)
+	if err != nil {
+		return answer, err
+	}
+	offset, lastEnd := int64(0), int64(-1)
+	for chunk, err := range r.tree.Chunks(r.ctx, file.Content) {
+		if err != nil || (offset != lastEnd && len(answer.Holes) == guestproto.MaxHoles) {
+			return answer, err
+		}
+		if chunk.Hash == chunks.HoleHash() {
+			if offset != lastEnd {
+				answer.Holes = append(answer.Holes, guestproto.Span{Offset: offset})
+			}
+			answer.Holes[len(answer.Holes)-1].Length += chunk.Size
+			lastEnd = offset + chunk.Size
+		}
+		offset += chunk.Size
 	}
 	return answer, nil
 }

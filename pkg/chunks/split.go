@@ -64,24 +64,32 @@ func (s *Splitter) Flush() error {
 
 var buffers = sync.Pool{New: func() any { return new([MaxSize]byte) }}
 
+// A wide buffer holds several chunks, so that little of it has to be moved to make room.
+var wideBuffers = sync.Pool{New: func() any { return new([4 * MaxSize]byte) }}
+
 // Split cuts all that r holds as a Splitter does. An empty reader has no chunk.
 func Split(r io.Reader, emit func(chunk []byte) error) error {
-	buffer := buffers.Get().(*[MaxSize]byte)
-	defer buffers.Put(buffer)
-	splitter := Splitter{Emit: emit}
-	for first := true; ; first = false {
-		n, err := fill(r, buffer[:])
+	buffer := wideBuffers.Get().(*[4 * MaxSize]byte)
+	defer wideBuffers.Put(buffer)
+	for rest := buffer[:0]; ; {
+		kept := copy(buffer[:], rest)
+		n, err := fill(r, buffer[kept:])
 		if err != nil {
 			return err
 		}
-		if first && 0 < n && n < MaxSize {
-			return emit(buffer[:n])
+		for rest = buffer[:kept+n]; len(rest) > MaxSize; {
+			end, err := boundary(rest[:MaxSize])
+			if err == nil {
+				err = emit(rest[:end])
+			}
+			if rest = rest[end:]; err != nil {
+				return err
+			}
 		}
-		if _, err := splitter.Write(buffer[:n]); err != nil {
-			return err
-		}
-		if n < MaxSize {
-			return splitter.Flush()
+		if ended := kept+n < len(buffer); ended && len(rest) == 0 {
+			return nil
+		} else if ended {
+			return emit(rest)
 		}
 	}
 }
@@ -102,20 +110,31 @@ func fill(r io.Reader, buffer []byte) (int, error) {
 	return filled, nil
 }
 
-var chunkers sync.Pool
+var zeros [MaxSize]byte
+
+// IsHole reports whether a chunk is the one that long runs of zeros are cut into.
+func IsHole(chunk []byte) bool { return bytes.Equal(chunk, zeros[:]) }
+
+var holeHash = sync.OnceValue(func() Hash { return Sum(zeros[:]) })
+
+// HoleHash returns the hash of that chunk.
+func HoleHash() Hash { return holeHash() }
+
+// inPlace feeds a chunker whose buffer holds its input already.
+type inPlace struct{}
+
+func (inPlace) Read(p []byte) (int, error) { return len(p), nil }
 
 // boundary returns the length of the first chunk of a window of MaxSize bytes.
 func boundary(window []byte) (int, error) {
-	chunker, _ := chunkers.Get().(*cdc.Chunker)
-	if chunker == nil {
-		sizes := &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: MaxSize}
-		var err error
-		if chunker, err = cdc.NewChunkerBuffer("fastcdc-v1.0.0", nil, sizes, make([]byte, MaxSize)); err != nil {
-			return 0, err
-		}
+	if IsHole(window) {
+		return MaxSize, nil
 	}
-	defer chunkers.Put(chunker)
-	chunker.Reset(bytes.NewReader(window))
+	sizes := &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: MaxSize}
+	chunker, err := cdc.NewChunkerBuffer("fastcdc-v1.0.0", inPlace{}, sizes, window)
+	if err != nil {
+		return 0, err
+	}
 	chunk, err := chunker.Next()
 	return len(chunk), err
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	cdc "github.com/PlakarKorp/go-cdc-chunkers"
+
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -37,7 +39,7 @@ func split(t *testing.T, data []byte) (hashes []chunks.Hash) {
 
 func TestBoundariesDependOnContentAlone(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, size := range []int{0, 1, chunks.MaxSize - 1, chunks.MaxSize, chunks.MaxSize + 1, 2 * chunks.MaxSize, 5 << 20} {
+	for _, size := range []int{0, 1, chunks.MaxSize - 1, chunks.MaxSize, chunks.MaxSize + 1, 2 * chunks.MaxSize, 4 * chunks.MaxSize, 5 << 20} {
 		data := randomBytes(3, size)
 		var got []chunks.Hash
 		splitter := chunks.Splitter{Emit: func(chunk []byte) error { got = append(got, chunks.Sum(chunk)); return nil }}
@@ -48,6 +50,20 @@ func TestBoundariesDependOnContentAlone(t *testing.T) {
 		if want := split(t, data); !slices.Equal(got, want) || (size <= chunks.MaxSize && len(want) > 1) {
 			t.Errorf("%d bytes: uneven writes gave %d chunks, and Split %d", size, len(got), len(want))
 		}
+	}
+}
+
+func TestBoundariesAreFastCDCs(t *testing.T) {
+	data := slices.Concat(randomBytes(5, 5<<20), make([]byte, 3<<20), randomBytes(6, 4<<20))
+	chunker := must(cdc.NewChunker("fastcdc-v1.0.0", bytes.NewReader(data), &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: chunks.MaxSize}))
+	hashes := split(t, data)
+	for i, hash := range hashes[:len(hashes)-1] { // The last is not cut further.
+		if chunks.Sum(must(chunker.Next())) != hash {
+			t.Fatalf("chunk %d differs", i)
+		}
+	}
+	if !slices.Contains(hashes, chunks.HoleHash()) {
+		t.Error("the zeros made no hole")
 	}
 }
 

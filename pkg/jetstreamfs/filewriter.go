@@ -25,6 +25,7 @@ type FileWriter struct {
 	index    indexer
 	previous Content
 	reusable map[chunks.Hash]Content
+	hole     Content
 }
 
 // NewFile starts a file. The chunks that it shares with previous, the path's old content, are not stored again.
@@ -48,10 +49,13 @@ func (w *FileWriter) AddChunk(data []byte) error {
 	return w.store(data)
 }
 
-// ReuseChunk appends a chunk of the previous content. Any other hash is refused: knowing one grants nothing.
+// ReuseChunk appends a chunk of the previous content, or a hole. Any other hash is refused: knowing one grants nothing.
 func (w *FileWriter) ReuseChunk(hash chunks.Hash) error {
 	if err := w.splitter.Flush(); err != nil {
 		return err
+	}
+	if hash == chunks.HoleHash() {
+		return w.appendHole()
 	}
 	chunk, ok, err := w.lookUp(hash)
 	if err != nil {
@@ -60,6 +64,17 @@ func (w *FileWriter) ReuseChunk(hash chunks.Hash) error {
 		return fmt.Errorf("%w chunk %s: the file's previous content lacks it", ErrInvalid, hash)
 	}
 	return w.append(chunk)
+}
+
+func (w *FileWriter) appendHole() error {
+	if w.hole.size == 0 {
+		ref, err := w.edit.base.src.writer.Add(w.ctx, chunks.HoleHash(), make([]byte, chunks.MaxSize))
+		if err != nil {
+			return storageError{err}
+		}
+		w.hole = Content{size: chunks.MaxSize, ref: ref}
+	}
+	return w.append(w.hole)
 }
 
 // KeepPrevious appends all the previous content, reading only its last chunk.
@@ -116,6 +131,9 @@ func (w *FileWriter) lookUp(hash chunks.Hash) (chunk Content, ok bool, err error
 }
 
 func (w *FileWriter) store(data []byte) error {
+	if chunks.IsHole(data) {
+		return w.appendHole()
+	}
 	hash, size := chunks.Sum(data), int64(len(data))
 	// Writing a file again must repair it, so a stored copy is reused only if it can be read, and a fault is a miss.
 	if chunk, ok, _ := w.lookUp(hash); ok && chunk.inline == nil {

@@ -222,7 +222,7 @@ func (h *harvester) file(dir int, name string, at position, change guestproto.Ch
 		return fmt.Errorf("%q: %w", at.path, err)
 	}
 	defer dirfd.Close(fd)
-	content := &io.LimitedReader{R: dirfd.Reader(fd), N: change.Size}
+	content := &io.LimitedReader{R: contentOf(fd, change.Size), N: change.Size}
 	if err = h.content(content, known); err == nil && content.N > 0 {
 		err = fmt.Errorf("%q shrank while it was read", at.path)
 	}
@@ -232,9 +232,13 @@ func (h *harvester) file(dir int, name string, at position, change guestproto.Ch
 // content adds the chunks of the last change's file.
 func (h *harvester) content(r io.Reader, known map[guestproto.Hash]bool) error {
 	return chunks.Split(r, func(data []byte) error {
-		chunk := guestproto.Chunk{Hash: chunks.Sum(data)}
-		if !known[chunk.Hash] {
-			chunk.Data = data
+		chunk := guestproto.Chunk{Data: data}
+		if chunks.IsHole(data) {
+			chunk = guestproto.Chunk{Hash: chunks.HoleHash()}
+		} else if len(known) > 0 { // Otherwise the worker's hashing is enough.
+			if chunk.Hash = chunks.Sum(data); known[chunk.Hash] {
+				chunk.Data = nil
+			}
 		}
 		return h.batch.AddChunk(chunk)
 	})

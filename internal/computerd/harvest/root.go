@@ -281,7 +281,7 @@ func (h rootHarvester) liveFile(dir int, name string, change guestproto.Change) 
 		return err
 	}
 	// The size has been sent, so a file that shrinks is filled up, and then taken back.
-	content := &io.LimitedReader{R: dirfd.Reader(fd), N: change.Size}
+	content := &io.LimitedReader{R: contentOf(fd, change.Size), N: change.Size}
 	if err := h.content(io.LimitReader(io.MultiReader(content, zeros{}), change.Size), nil); err != nil || content.N == 0 {
 		return err
 	}

@@ -21,7 +21,8 @@ type node struct {
 	dir    *directory // nil unless the node is one
 
 	entry   guestproto.Entry
-	fetched bool // its content has been asked for
+	fetched bool               // its content has been asked for
+	holes   *[]guestproto.Span // nil until they are asked for
 }
 
 // A directory holds the children that are known so far.

@@ -26,7 +26,7 @@ func (w *Workspace) changeAndMoveOn(script string) {
 	w.Expect(describeTree, warm)
 }
 
-var files = slices.Concat(changes, systems)
+var files = slices.Concat(changes, posix, systems)
 
 var changes = []scenario{
 	{"every kind of change is kept", func(t *testing.T, w *Workspace) {

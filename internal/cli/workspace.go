@@ -38,7 +38,7 @@ func (a *app) workspaceCommand() *cobra.Command {
 			}
 			return a.configure(berth, args[0], request)
 		}),
-		a.setCommand(),
+		a.setCommand(), a.resetMachineCommand(),
 	)
 }
 

@@ -38,7 +38,13 @@ func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, 
 	} else if quota.Veto != "" {
 		return api.Workspace{}, c.overQuota(this, planned, quota)
 	}
-	fork, err := at.ForkWith(this.ctx, request.Name, at.number, jetstreamfs.ForkOptions{Labels: hiding.ForkLabels(at.hidden)})
+	opts := jetstreamfs.ForkOptions{Snapshot: snapshotIn(request.Ref), Labels: hiding.ForkLabels(at.hidden)}
+	if opts.Snapshot == "" {
+		if err := c.saveMachines(this, &at); err != nil {
+			return api.Workspace{}, err
+		}
+	}
+	fork, err := at.ForkWith(this.ctx, request.Name, at.number, opts)
 	if err != nil {
 		return api.Workspace{}, err
 	}

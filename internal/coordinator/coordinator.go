@@ -35,6 +35,7 @@ type Coordinator struct {
 
 	workers workers
 	uploads uploads
+	images  imageCache
 }
 
 // Start starts to serve, with settings that have been loaded.

@@ -148,11 +148,16 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 		return nil, err
 	}
 	engine := c.policy()
-	question := fleet.Question{Input: job.PolicyInput(policy.ActionExec, workspace.Settings.Labels), Follows: job.DecisionID}
+	question := fleet.Question{Follows: job.DecisionID}
 	if job.Escalation != nil {
 		question.Added = func(decision policy.Decision) []string { return added(job, decision) }
 	}
-	decision, id, err := c.fleet.Decisions.Decide(ctx, engine, question)
+	var id string
+	decision, err := c.chooseImage(ctx, job, func() (decision policy.Decision, err error) {
+		question.Input = job.PolicyInput(policy.ActionExec, workspace.Settings.Labels)
+		decision, id, err = c.fleet.Decisions.Decide(ctx, engine, question)
+		return decision, err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -190,6 +190,9 @@ func (c *Coordinator) snapshot(this *call, request api.SnapshotRequest) (api.Sna
 		}
 	} else if request.Name != "" {
 		if _, err = c.allowKeeping(this, at.Info(), "snapshot"); err == nil {
+			err = c.saveMachines(this, &at)
+		}
+		if err == nil {
 			err = at.SetSnapshot(this.ctx, request.Name, at.number)
 		}
 	}

@@ -29,6 +29,9 @@ type upload struct {
 	message   string
 	checkout  string
 	parts     int
+	// add takes each request's operations. An image has finish, which takes the place of the commit.
+	add    func([]api.Op, []byte) error
+	finish func(*call) (api.Commit, error)
 
 	subject string
 	expiry  *time.Timer

@@ -119,6 +119,7 @@ func (c *Coordinator) change(this *call, request api.ChangeRequest) (api.Commit,
 		u.workspace.Close()
 		return api.Commit{}, err
 	}
+	u.add = u.batch.Add
 	return c.advance(this, u, request)
 }
 
@@ -143,13 +144,15 @@ func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) 
 	} else if request.Part != u.parts {
 		return api.Commit{}, refuse(api.CodeInvalidRequest, "the upload expected part %d and got part %d, so nothing of it was committed", u.parts, request.Part)
 	}
-	if err := u.batch.Add(request.Ops, this.attached); err != nil {
+	if err := u.add(request.Ops, this.attached); err != nil {
 		return api.Commit{}, err
 	}
 	if u.parts++; request.More {
 		subject, err := c.uploads.park(u)
 		parked = err == nil
 		return api.Commit{Changes: []api.Change{}, Continue: subject}, err
+	} else if u.finish != nil {
+		return u.finish(this)
 	}
 	w := write{operation: u.batch.Operation(), summary: cmp.Or(u.message, u.batch.Summary()), edit: u.batch.Edit, hidden: u.hidden, masked: true}
 	if u.checkout != "" {

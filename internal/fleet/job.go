@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/image"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -68,6 +69,8 @@ type Job struct {
 	Limits         policy.Limits `json:"limits"`
 	// Image is what policy decided.
 	Image string `json:"image,omitempty"`
+	// Root is what the coordinator found Image to be. It is nil for the host's software.
+	Root *image.Ref `json:"root,omitempty"`
 }
 
 // MaxJobBytes bounds a job's Size, so that it fits one NATS message with its decision.

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"iter"
 	"sync"
 	"time"
 
@@ -65,11 +66,13 @@ func (s *Storage) Veto(ctx context.Context, tenant string, growth int64) (string
 
 func (s *Storage) count(ctx context.Context, tenant string, t *tally) error {
 	began, sum := time.Now(), int64(0)
-	for info, err := range s.store.List(ctx, tenant, "") {
-		if err != nil {
-			return err
+	for _, heads := range []iter.Seq2[jetstreamfs.Info, error]{s.store.List(ctx, tenant, ""), s.store.ListImages(ctx, tenant)} {
+		for info, err := range heads {
+			if err != nil {
+				return err
+			}
+			sum += info.Usage.Bytes + info.MachineBytes
 		}
-		sum += info.Usage.Bytes
 	}
 	t.bytes, t.counted, t.took = sum, time.Now(), time.Since(began)
 	return nil

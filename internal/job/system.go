@@ -17,4 +17,6 @@ type System struct {
 	OpenWorkspace func(context.Context) (*jetstreamfs.Workspace, error)
 	// SavedAs is the name under which the workspace keeps it.
 	SavedAs string
+	// MayGrow, if set, can refuse a save that has so many more bytes than the last.
+	MayGrow func(ctx context.Context, bytes int64) error
 }

@@ -155,6 +155,11 @@ func (g *guest) saveLayer(l *layers, final bool) (warnings []string, err error) 
 			return nil, err
 		}
 	}
+	if l.MayGrow != nil {
+		if err := l.MayGrow(ctx, edit.Tree().Root().Usage().Bytes-latest.Files.Root().Usage().Bytes); err != nil {
+			return nil, err
+		}
+	}
 	save := jetstreamfs.MachineSave{Version: l.Version, Files: edit.Tree(), Replaces: s.latest}
 	if !final {
 		save.Mounted = l.mounted

@@ -26,7 +26,7 @@ const (
 func (a *attempt) prepare() (err error) {
 	limits := a.job.Limits
 	a.Attempt = job.Attempt{
-		Job: a.job.ID, Workspace: a.base.Info().ID, Command: string(a.job.Command), Cwd: job.Root, Env: job.BaseEnv(),
+		Job: a.job.ID, Workspace: a.base.Info().ID, Command: string(a.job.Command), Cwd: job.Root, Env: a.job.Root.BaseEnv(),
 		Tenant: a.job.Caller.Tenant, Image: a.job.Image, Domain: a.domain(), Language: a.job.Exec.Language, Input: a.job.Input,
 		KeepShell: a.job.Shell != "", Terminal: a.job.Terminal, OnStart: a.started, MayServe: !a.job.Exec.DryRun, BeforeEffect: sync.OnceValue(a.markEffect),
 		Limits: job.Limits{MemoryBytes: limits.MemoryBytes, OutputBytes: limits.OutputBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
@@ -34,6 +34,7 @@ func (a *attempt) prepare() (err error) {
 	for _, arg := range a.job.Args {
 		a.Args = append(a.Args, string(arg))
 	}
+	a.System = a.system()
 	if a.Edit, err = a.mask(a.base); err != nil {
 		return err
 	}

@@ -140,6 +140,7 @@ func (w *Worker) work(ctx context.Context, drain time.Duration) error {
 		return fmt.Errorf("start the %s backend: %w", w.Backend, err)
 	}
 	w.runner = backend
+	defer w.takeMachineOrders(backend)()
 	var pullers sync.WaitGroup
 	for lane, consumer := range w.lanes {
 		pullers.Go(func() { w.pull(ctx, lane, consumer) })

@@ -44,7 +44,7 @@ var errnos = map[string]syscall.Errno{
 	CodeInvalidRequest: syscall.EINVAL, CodeInvalidName: syscall.EINVAL, CodeTooLarge: syscall.EFBIG,
 	CodeOutsideWorkspace: syscall.EXDEV, CodeNoWorkspace: syscall.ENOENT, CodeNoRevision: syscall.ENOENT,
 	CodeExists: syscall.EEXIST, CodeChanged: syscall.ESTALE, CodeNoMatch: syscall.EINVAL, CodeAmbiguous: syscall.EINVAL,
-	CodeNotFound: syscall.ENOENT, CodeUnauthorized: syscall.EACCES, CodeDenied: syscall.EACCES, CodeQuota: syscall.EDQUOT, CodeStorage: syscall.EIO,
+	CodeNoImage: syscall.ENOENT, CodeNotFound: syscall.ENOENT, CodeUnauthorized: syscall.EACCES, CodeDenied: syscall.EACCES, CodeQuota: syscall.EDQUOT, CodeStorage: syscall.EIO,
 }
 
 // Unwrap returns the nearest errno, so that errors.Is(err, fs.ErrNotExist) and the like hold.

@@ -177,6 +177,9 @@ type Op struct {
 	// Mode, where it is optional, defaults to the file's own, or to 0644 and 0755.
 	Mode    *Mode     `json:"mode,omitempty"`
 	ModTime time.Time `json:"mtime,omitzero"`
+	// User and Group own what is put in an image. A workspace keeps no owners.
+	User  int `json:"user,omitempty"`
+	Group int `json:"group,omitempty"`
 
 	Data Text `json:"data,omitempty"`
 	// Attached counts the bytes that the operation takes from the request's attachment.

@@ -59,7 +59,10 @@ func entryName(name string) (string, error) {
 	return clean, nil
 }
 
-func (i *importer) addTar(stream io.Reader) error {
+func (i *importer) addTar(stream io.Reader) error { return eachTarEntry(stream, i.addTarEntry) }
+
+// eachTarEntry reads a stream to its very end, and fails if it is cut short.
+func eachTarEntry(stream io.Reader, visit func(*tar.Header, io.Reader) error) error {
 	const block = 512
 	var read, entriesEnd int64
 	archive := tar.NewReader(&countingReader{stream, func(n int64) { read += n }})
@@ -75,7 +78,7 @@ func (i *importer) addTar(stream io.Reader) error {
 			return err
 		}
 		if header.Typeflag != tar.TypeXGlobalHeader {
-			if err := i.addTarEntry(header, archive); err != nil {
+			if err := visit(header, archive); err != nil {
 				return err
 			}
 		}

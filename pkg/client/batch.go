@@ -22,6 +22,8 @@ const (
 type Batch struct {
 	ctx    context.Context
 	client *Client
+	// opening gives the subject and the body of the first request.
+	opening func(api.ChangeRequest) (subject string, body any)
 	// next is the part being filled, and size what it will take.
 	next     api.ChangeRequest
 	attached []byte
@@ -35,8 +37,10 @@ var errBatchOver = errors.New("the batch has ended")
 
 // Batch starts a batch. The message, if not empty, is what the history says of it.
 func (w Workspace) Batch(ctx context.Context, message string) *Batch {
-	return &Batch{ctx: ctx, client: w.client, next: api.ChangeRequest{Workspace: w.ref.Workspace, Message: message}, err: w.writable()}
+	return &Batch{ctx: ctx, client: w.client, opening: asChange, next: api.ChangeRequest{Workspace: w.ref.Workspace, Message: message}, err: w.writable()}
 }
+
+func asChange(first api.ChangeRequest) (string, any) { return api.SubjectChange, first }
 
 // Add adds an operation. Content, which may be nil, is what a write or a put writes after its Data.
 // After an error, nothing of the batch is committed. The error may be that of an earlier operation.
@@ -76,7 +80,7 @@ func (b *Batch) append(op api.Op) {
 	if b.err == nil && b.size+size > partBytes && len(b.next.Ops) > 0 {
 		b.next.More = true
 		if b.sender == nil {
-			b.sender = startSender(b.ctx, b.client)
+			b.sender = startSender(b.ctx, b.client, b.opening)
 		}
 		var spare []byte
 		spare, b.err = b.sender.hand(part{b.next, b.attached})
@@ -92,7 +96,8 @@ func (b *Batch) Commit() (commit api.Commit, err error) {
 		return api.Commit{}, err
 	}
 	if b.err = errBatchOver; b.sender == nil {
-		_, err = b.client.send(b.ctx, request{subject: api.SubjectChange, body: b.next, attached: b.attached}, &commit)
+		subject, body := b.opening(b.next)
+		_, err = b.client.send(b.ctx, request{subject: subject, body: body, attached: b.attached}, &commit)
 		return commit, err
 	}
 	sender := b.sender
@@ -123,18 +128,22 @@ type sender struct {
 	err    error
 }
 
-func startSender(ctx context.Context, client *Client) *sender {
+func startSender(ctx context.Context, client *Client, opening func(api.ChangeRequest) (string, any)) *sender {
 	s := &sender{parts: make(chan part), done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		for subject, count := api.SubjectChange, 0; subject != "" && s.err == nil; count++ {
+		for subject, count := "", 0; (count == 0 || subject != "") && s.err == nil; count++ {
 			next := part{body: api.ChangeRequest{More: true}}
 			select {
 			case next = <-s.parts:
 			case <-time.After(keepAliveEvery):
 			}
 			next.body.Part, s.commit = count, api.Commit{}
-			_, s.err = client.send(ctx, request{subject: subject, body: next.body, attached: next.attached}, &s.commit)
+			var body any = next.body
+			if count == 0 {
+				subject, body = opening(next.body)
+			}
+			_, s.err = client.send(ctx, request{subject: subject, body: body, attached: next.attached}, &s.commit)
 			subject = s.commit.Continue
 		}
 	}()

@@ -191,7 +191,7 @@ func (s *Store) Recover(ctx context.Context, tenant string) (recovered []Info, e
 }
 
 func (s *Store) putBack(ctx context.Context, tenant string, h head) (Info, error) {
-	key, err := Key{tenant, h.Name}.head()
+	key, err := Key{tenant, h.Name, h.Image}.head()
 	if err != nil {
 		return Info{}, err
 	}
@@ -204,7 +204,7 @@ func (s *Store) putBack(ctx context.Context, tenant string, h head) (Info, error
 	}
 	if _, err := decodeHead(entry.Value); entry.Sequence != 0 && !errors.Is(err, chunks.ErrCorrupt) {
 		h.Name = fmt.Sprintf("%.70s-recovered-%.8s", h.Name, h.ID)
-		if key, err = (Key{tenant, h.Name}).head(); err != nil {
+		if key, err = (Key{tenant, h.Name, h.Image}).head(); err != nil {
 			return Info{}, err
 		}
 		entry.Sequence = 0

@@ -39,7 +39,7 @@ const maxProblems = 10_000
 func (s *Store) Check(ctx context.Context, tenant, only string) (CheckReport, error) {
 	c := checker{Store: s, tenant: tenant}
 	if only != "" {
-		if _, err := s.Stat(ctx, Key{tenant, only}); errors.Is(err, ErrNoWorkspace) || errors.Is(err, ErrInvalid) {
+		if _, err := s.Stat(ctx, Key{Tenant: tenant, Name: only}); errors.Is(err, ErrNoWorkspace) || errors.Is(err, ErrInvalid) {
 			return CheckReport{}, err
 		}
 	}
@@ -50,9 +50,9 @@ func (s *Store) Check(ctx context.Context, tenant, only string) (CheckReport, er
 	families := map[string]map[headKey]bool{}
 	if err := s.scan(ctx, tenant, func(key headKey, h head, damage error) error {
 		switch delete(backups, h.ID); {
-		case only != "" && h.Name != only:
+		case only != "" && h.title() != only:
 		case damage != nil:
-			c.add(Problem{Workspace: h.Name, Err: damage})
+			c.add(Problem{Workspace: h.title(), Err: damage})
 		case h.Stage == live:
 			if families[h.Family] == nil {
 				families[h.Family] = map[headKey]bool{}
@@ -65,7 +65,7 @@ func (s *Store) Check(ctx context.Context, tenant, only string) (CheckReport, er
 	}
 	for _, copies := range backups {
 		if h, err := s.readBackup(ctx, copies); err == nil && h.Stage == live && only == "" {
-			c.add(Problem{Workspace: h.Name, Err: errors.New("JetStream lacks its head, of which there is a backup")})
+			c.add(Problem{Workspace: h.title(), Err: errors.New("JetStream lacks its head, of which there is a backup")})
 		}
 	}
 	for _, keys := range families {
@@ -107,8 +107,10 @@ func (c *checker) workspace(ctx context.Context, key headKey) error {
 	defer c.newPin(key.tenant, current.header).release()
 	packs := c.packs(c.tenant, current.Family)
 	packs.Store = chunks.Origin(packs.Store)
-	c.name, c.src, c.named = current.Name, &source{newCaches(16 << 20), packs.NewWriter(0)}, map[string]bool{}
-	c.report.Workspaces++
+	c.name, c.src, c.named = current.title(), &source{newCaches(16 << 20), packs.NewWriter(0)}, map[string]bool{}
+	if !current.Image {
+		c.report.Workspaces++
+	}
 	fresh, err := c.src.materialize(ctx, current.head, nil)
 	if err != nil {
 		return c.damaged("", err)

@@ -247,7 +247,7 @@ func TestADamagedHeadIsRefusedAndRecovered(t *testing.T) {
 	}
 	value[len(value)/2] ^= 1
 	check(r.heads[key.shard].Put(r.ctx, key.key, value))
-	if _, err := r.Workspace(r.ctx, Key{tenant, "w"}, Create); !errors.Is(err, chunks.ErrCorrupt) {
+	if _, err := r.Workspace(r.ctx, Key{Tenant: tenant, Name: "w"}, Create); !errors.Is(err, chunks.ErrCorrupt) {
 		t.Errorf("opening gave %v", err)
 	}
 	if _, err := r.Collect(r.ctx, tenant, GCOptions{Thorough: true}); err == nil {
@@ -262,7 +262,7 @@ func TestADamagedHeadIsRefusedAndRecovered(t *testing.T) {
 func TestNamesAreChecked(t *testing.T) {
 	r := newRig(t)
 	for _, name := range []string{"", ".git", "a b", "a/b", "a*", "a>", "a=b", "é", "a\n", strings.Repeat("a", 101)} {
-		if _, err := r.Workspace(r.ctx, Key{tenant, name}, Create); !errors.Is(err, ErrInvalidName) {
+		if _, err := r.Workspace(r.ctx, Key{Tenant: tenant, Name: name}, Create); !errors.Is(err, ErrInvalidName) {
 			t.Errorf("%q gave %v", name, err)
 		}
 	}
@@ -270,8 +270,8 @@ func TestNamesAreChecked(t *testing.T) {
 	for _, name := range names {
 		r.commit(name, "name="+name)
 	}
-	must(r.Workspace(r.ctx, Key{tenant, "unborn"}, CreateOnCommit)).Close()
-	must(r.Workspace(r.ctx, Key{"other", "a"}, Create)).Close()
+	must(r.Workspace(r.ctx, Key{Tenant: tenant, Name: "unborn"}, CreateOnCommit)).Close()
+	must(r.Workspace(r.ctx, Key{Tenant: "other", Name: "a"}, Create)).Close()
 	var listed []string
 	for info, err := range r.List(r.ctx, tenant, "") {
 		listed = append(listed, must(info, err).Name)
@@ -285,7 +285,7 @@ func TestNamesAreChecked(t *testing.T) {
 func TestACommitDoesNotLandInAWorkspaceOfTheSameName(t *testing.T) {
 	r := newRig(t)
 	w := r.open("w")
-	check(r.Delete(r.ctx, Key{tenant, "w"}))
+	check(r.Delete(r.ctx, Key{Tenant: tenant, Name: "w"}))
 	r.commit("w", "new=1")
 	if _, err := w.Commit(r.ctx, r.apply(w.Edit(), "stale=1"), CommitOptions{}); !errors.Is(err, ErrNoWorkspace) {
 		t.Errorf("got %v", err)

@@ -49,7 +49,7 @@ type ForkOptions struct {
 
 // ForkWith is Fork with options.
 func (w *Workspace) ForkWith(ctx context.Context, name string, number uint64, opts ForkOptions) (*Workspace, error) {
-	key, err := Key{w.key.tenant, name}.head()
+	key, err := Key{w.key.tenant, name, w.state.Image}.head()
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +104,10 @@ func (w *Workspace) forkedHead(ctx context.Context, name string, number uint64, 
 	var u update
 	if snapshot != "" {
 		if err := u.copyIfPresent(ctx, top, snapshotMachinesPath(snapshot), machinesDir); err != nil {
+			return head{}, err
+		}
+		machines, err := top.get(ctx, snapshotMachinesPath(snapshot))
+		if h.MachineBytes = machines.value().Usage().Bytes; err != nil {
 			return head{}, err
 		}
 	}

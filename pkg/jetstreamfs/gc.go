@@ -117,7 +117,7 @@ func (c *collector) census(ctx context.Context, visit func(member, header) error
 		if damage != nil {
 			return fmt.Errorf("workspace %q: %w", h.Name, damage)
 		}
-		return visit(member{key, h.ID, h.Name}, h.header)
+		return visit(member{key, h.ID, h.title()}, h.header)
 	})
 }
 
@@ -142,7 +142,7 @@ func (c *collector) choose(ctx context.Context) (map[string]*family, error) {
 			if err := c.delete(ctx, m.key, func(now header) bool { return now.ID == m.id && now.expired() }); err != nil {
 				return nil, err
 			}
-			if _, err := c.Stat(ctx, Key{c.tenant, m.name}); h.Stage == live && errors.Is(err, ErrNoWorkspace) {
+			if _, err := c.Stat(ctx, Key{c.tenant, h.Name, h.Image}); h.Stage == live && errors.Is(err, ErrNoWorkspace) {
 				c.report.Expired = append(c.report.Expired, m.name)
 			}
 		}

@@ -21,14 +21,14 @@ func TestADeletedWorkspacesBytesLeave(t *testing.T) {
 	r.commit("w", "shared="+shared)
 	r.fork("w", "fork")
 	r.commit("w", "own="+noise(2, 3<<20))
-	check(r.Delete(r.ctx, Key{tenant, "w"}))
+	check(r.Delete(r.ctx, Key{Tenant: tenant, Name: "w"}))
 	r.commit("w", "reborn=1") // The old head must still be collected once its name is taken.
 	r.collect()
 	if _, size := r.stored("packs"); size > 1<<20+50<<10 {
 		t.Errorf("%d bytes remain, where the fork needs 1 MiB", size)
 	}
 	r.another().expect("fork", "shared="+shared)
-	check(errors.Join(r.Delete(r.ctx, Key{tenant, "fork"}), r.Delete(r.ctx, Key{tenant, "w"})))
+	check(errors.Join(r.Delete(r.ctx, Key{Tenant: tenant, Name: "fork"}), r.Delete(r.ctx, Key{Tenant: tenant, Name: "w"})))
 	r.collect()
 	check(r.backUpQueued(r.ctx))
 	if paths, _ := r.stored(""); len(paths) > 0 {
@@ -71,7 +71,7 @@ func TestIdleWorkspacesExpire(t *testing.T) {
 	if expired := must(r.Collect(r.ctx, tenant, GCOptions{})).Expired; !slices.Equal(expired, []string{"short"}) {
 		t.Errorf("%q expired", expired)
 	}
-	if _, err := r.Stat(r.ctx, Key{tenant, "short"}); !errors.Is(err, ErrNoWorkspace) {
+	if _, err := r.Stat(r.ctx, Key{Tenant: tenant, Name: "short"}); !errors.Is(err, ErrNoWorkspace) {
 		t.Errorf("the expired workspace gave %v", err)
 	}
 }
@@ -166,12 +166,12 @@ func TestCollectionBesideCommitsForksAndDeletes(t *testing.T) {
 		writers.Go(func() {
 			random, name, model := rand.New(rand.NewPCG(uint64(id), 3)), "root", map[string]string{}
 			for step := 0; step < 150 || (freed.Load() == 0 && step < 3000); step++ {
-				w := must(writer.Workspace(r.ctx, Key{tenant, name}, Existing))
+				w := must(writer.Workspace(r.ctx, Key{Tenant: tenant, Name: name}, Existing))
 				if name == "root" || random.IntN(8) == 0 {
 					next := fmt.Sprint("w", id, "-", step)
 					if fork, err := w.Fork(r.ctx, next, w.Info().Revision); err == nil {
 						if fork.Close(); name != "root" {
-							check(writer.Delete(r.ctx, Key{tenant, name}))
+							check(writer.Delete(r.ctx, Key{Tenant: tenant, Name: name}))
 						}
 						name = next
 					}
@@ -226,7 +226,7 @@ func TestALostJetStreamIsRebuiltFromBackups(t *testing.T) {
 	r.commit("taken", "old=1")
 	r.commit("gone", "x=1")
 	check(r.backUpQueued(r.ctx))
-	check(r.Delete(r.ctx, Key{tenant, "gone"}))
+	check(r.Delete(r.ctx, Key{Tenant: tenant, Name: "gone"}))
 	r.commit("w", "small=2")
 	updated := r.open("w").Info().Updated
 	check(r.Close())

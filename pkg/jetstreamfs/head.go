@@ -41,22 +41,32 @@ const (
 )
 
 type header struct {
-	Name string `json:"name"`
-	ID   string `json:"id"`
+	Name  string `json:"name"`
+	ID    string `json:"id"`
+	Image bool   `json:"image,omitempty"`
 	// Family is the ID of the workspace at the root of the forks. A family shares its packs.
-	Family   string    `json:"family"`
-	Stage    lifeStage `json:"stage"`
-	Revision uint64    `json:"revision"`
-	Created  time.Time `json:"created"`
-	Updated  time.Time `json:"updated"`
-	Settings Settings  `json:"settings"`
-	Usage    Usage     `json:"usage"`
+	Family       string    `json:"family"`
+	Stage        lifeStage `json:"stage"`
+	Revision     uint64    `json:"revision"`
+	Created      time.Time `json:"created"`
+	Updated      time.Time `json:"updated"`
+	Settings     Settings  `json:"settings"`
+	Usage        Usage     `json:"usage"`
+	MachineBytes int64     `json:"machine_bytes,omitempty"`
 	// Serial counts the swaps, and so orders backups.
 	Serial uint64 `json:"serial"`
 	// Epoch and Fence belong to garbage collection: see gc.go.
 	Epoch     uint32    `json:"epoch,omitempty"`
 	Fence     uint32    `json:"fence,omitempty"`
 	Collected time.Time `json:"collected,omitzero"`
+}
+
+// title names the head in a report.
+func (h header) title() string {
+	if h.Image {
+		return "image " + h.Name
+	}
+	return h.Name
 }
 
 // A head is the value of a workspace's key: the stored state, and the updates since, which are inline.

@@ -83,7 +83,7 @@ func (s faultyStore) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (r *rig) open(name string) *Workspace {
-	w := must(r.Workspace(r.ctx, Key{tenant, name}, Create))
+	w := must(r.Workspace(r.ctx, Key{Tenant: tenant, Name: name}, Create))
 	r.Cleanup(w.Close)
 	return w
 }

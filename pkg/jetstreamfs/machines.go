@@ -113,7 +113,8 @@ func (w *Workspace) SaveMachine(ctx context.Context, name string, save MachineSa
 			return head{}, ErrExpired
 		}
 		var u update
-		if err := errors.Join(u.ensureDir(ctx, top, machinesDir), u.dropOldMachines(ctx, top, name)); err != nil {
+		othersBytes, err := u.dropOldMachines(ctx, top, name)
+		if err := errors.Join(err, u.ensureDir(ctx, top, machinesDir)); err != nil {
 			return head{}, err
 		}
 		if save.Mounted == "" {
@@ -123,7 +124,7 @@ func (w *Workspace) SaveMachine(ctx context.Context, name string, save MachineSa
 		}
 		u.put(path, &stored)
 		h := current.with(&u)
-		h.Updated = record.Time
+		h.Updated, h.MachineBytes = record.Time, othersBytes+usage.Bytes
 		return h, nil
 	})
 	return record.ID, err
@@ -146,26 +147,31 @@ func (u *update) ensureDir(ctx context.Context, top Tree, dir string) error {
 	return err
 }
 
-// dropOldMachines leaves room for the one of that name.
-func (u *update) dropOldMachines(ctx context.Context, top Tree, name string) error {
+// dropOldMachines leaves room for the one of that name, and returns the bytes of the others that stay.
+func (u *update) dropOldMachines(ctx context.Context, top Tree, name string) (bytes int64, err error) {
 	type saved struct {
-		name string
+		name  string
+		bytes int64
 		Machine
 	}
 	var others []saved
-	err := top.eachRecord(ctx, machinesDir, "", func(entry *Entry) error {
+	err = top.eachRecord(ctx, machinesDir, "", func(entry *Entry) error {
 		if entry.Name == name || strings.HasSuffix(entry.Name, mountedSuffix) {
 			return nil
 		}
-		others = append(others, saved{name: entry.Name})
+		others = append(others, saved{name: entry.Name, bytes: entry.Usage().Bytes})
 		return entry.decode(&others[len(others)-1].Machine)
 	})
 	slices.SortFunc(others, func(a, b saved) int { return b.Time.Compare(a.Time) })
-	for _, oldest := range others[min(len(others), maxMachines-1):] {
-		u.remove(machinePath(oldest.name))
-		u.remove(machinePath(oldest.name) + mountedSuffix)
+	for i, other := range others {
+		if i < maxMachines-1 {
+			bytes += other.bytes
+		} else {
+			u.remove(machinePath(other.name))
+			u.remove(machinePath(other.name) + mountedSuffix)
+		}
 	}
-	return err
+	return bytes, err
 }
 
 // ForgetMachines drops the saved machines, but for those of snapshots.
@@ -174,7 +180,7 @@ func (w *Workspace) ForgetMachines(ctx context.Context) error {
 		var u update
 		u.remove(machinesDir)
 		h := current.with(&u)
-		h.Updated = time.Now().UTC()
+		h.Updated, h.MachineBytes = time.Now().UTC(), 0
 		return h, nil
 	})
 	return err

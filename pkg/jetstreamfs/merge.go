@@ -82,7 +82,7 @@ func (w *Workspace) Restore(ctx context.Context, to Tree) (*Edit, error) {
 		case to == nil:
 			return edit.Remove(ctx, path)
 		case from != nil && from.Equal(*to) && from.ModTime == to.ModTime:
-		case from.isDir() && to.isDir():
+		case from.isDir() && to.isDir() && from.Owner == to.Owner:
 			if err := edit.SetAttr(ctx, path, to.Perm, to.ModTime); err != nil {
 				return err
 			}

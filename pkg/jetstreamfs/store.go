@@ -104,7 +104,19 @@ func (s *Store) spawn(task func()) {
 }
 
 // A Key names a workspace.
-type Key struct{ Tenant, Name string }
+type Key struct {
+	Tenant, Name string
+	// Image picks a second set of names, which List passes over, for the root filesystems of machines.
+	Image bool
+}
+
+// prefix is how the keys of a tenant's workspaces, or of its images, begin.
+func (k Key) prefix() string {
+	if k.Image {
+		return token(k.Tenant) + ".image."
+	}
+	return token(k.Tenant) + ".name."
+}
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 
@@ -136,7 +148,7 @@ func (k Key) head() (headKey, error) {
 	if err := cmp.Or(CheckName("tenant", k.Tenant), CheckName("workspace", k.Name)); err != nil {
 		return headKey{}, err
 	}
-	key := token(k.Tenant) + ".name." + token(k.Name)
+	key := k.prefix() + token(k.Name)
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(key))
 	return headKey{k.Tenant, int(hash.Sum32() % shards), key}, nil
@@ -166,7 +178,7 @@ func (s *Store) scan(ctx context.Context, tenant string, visit func(headKey, hea
 			}
 			h, damage := decodeHead(entry.Value)
 			if damage != nil {
-				h.Name = nameIn(entry.Key)
+				h.Name, h.Image = nameIn(entry.Key), strings.Contains(entry.Key, ".image.")
 			}
 			if err := visit(headKey{tenant, shard, entry.Key}, h, damage); err != nil {
 				return err

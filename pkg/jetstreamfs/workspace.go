@@ -23,11 +23,13 @@ type Info struct {
 	Created, Updated time.Time
 	Usage            Usage
 	Settings         Settings
+	// MachineBytes sums the latest saves of its machines.
+	MachineBytes int64
 }
 
 func (h header) info() Info {
 	h.Settings.Labels = maps.Clone(h.Settings.Labels)
-	return Info{h.Name, h.ID, h.Revision, h.Created, h.Updated, h.Usage, h.Settings}
+	return Info{h.Name, h.ID, h.Revision, h.Created, h.Updated, h.Usage, h.Settings, h.MachineBytes}
 }
 
 func missing(name string) error { return fmt.Errorf("%w %q", ErrNoWorkspace, name) }
@@ -75,7 +77,7 @@ func (s *Store) Workspace(ctx context.Context, name Key, mode OpenMode) (*Worksp
 		if mode == Existing {
 			return nil, missing(name.Name)
 		}
-		current, err = s.create(ctx, key, name.Name, mode)
+		current, err = s.create(ctx, key, name, mode)
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +97,7 @@ func (s *Store) handle(ctx context.Context, key headKey, current *state) (_ *Wor
 	return w, nil
 }
 
-func (s *Store) create(ctx context.Context, key headKey, name string, mode OpenMode) (*state, error) {
+func (s *Store) create(ctx context.Context, key headKey, name Key, mode OpenMode) (*state, error) {
 	stage := live
 	if mode == CreateOnCommit {
 		stage = unborn
@@ -115,7 +117,7 @@ func (s *Store) create(ctx context.Context, key headKey, name string, mode OpenM
 			u.put(dir, emptyRoot(now.UnixNano()))
 		}
 		u.keep(filesDir, logPath(0), Revision{Time: now, Command: "create"})
-		h = head{header: header{Name: name, ID: id, Family: id, Stage: stage, Created: now, Updated: now}}
+		h = head{header: header{Name: name.Name, Image: name.Image, ID: id, Family: id, Stage: stage, Created: now, Updated: now}}
 		return h.with(&u), s.bury(ctx, key, current)
 	})
 }
@@ -192,17 +194,26 @@ func (s *Store) Stat(ctx context.Context, name Key) (Info, error) {
 
 // List yields a tenant's workspaces whose names sort after the given one, in order. One whose head is damaged has only a name.
 func (s *Store) List(ctx context.Context, tenant, after string) iter.Seq2[Info, error] {
+	return s.list(ctx, Key{Tenant: tenant, Name: after})
+}
+
+// ListImages is List for the keys with Image.
+func (s *Store) ListImages(ctx context.Context, tenant string) iter.Seq2[Info, error] {
+	return s.list(ctx, Key{Tenant: tenant, Image: true})
+}
+
+func (s *Store) list(ctx context.Context, after Key) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		names, err := s.names(ctx, tenant)
+		names, err := s.names(ctx, after)
 		if err != nil {
 			yield(Info{}, err)
 			return
 		}
 		for _, name := range names {
-			if name <= after {
+			if name <= after.Name {
 				continue
 			}
-			key, _ := Key{tenant, name}.head()
+			key, _ := Key{after.Tenant, name, after.Image}.head()
 			entry, err := s.heads[key.shard].Get(ctx, key.key)
 			if err != nil {
 				yield(Info{}, storageError{err})
@@ -217,12 +228,12 @@ func (s *Store) List(ctx context.Context, tenant, after string) iter.Seq2[Info, 
 }
 
 // names lists, in order, the names that have a head.
-func (s *Store) names(ctx context.Context, tenant string) (names []string, err error) {
-	if err := CheckName("tenant", tenant); err != nil {
+func (s *Store) names(ctx context.Context, like Key) (names []string, err error) {
+	if err := CheckName("tenant", like.Tenant); err != nil {
 		return nil, err
 	}
 	for _, heads := range s.heads {
-		keys, err := heads.Keys(ctx, token(tenant)+".name.*")
+		keys, err := heads.Keys(ctx, like.prefix()+"*")
 		if err != nil {
 			return nil, storageError{err}
 		}

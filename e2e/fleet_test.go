@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,18 +26,22 @@ import (
 // A fleet is nats-server, MinIO and Berth's programs, each a process, set up as docs/operations.md says.
 type fleet struct {
 	user
-	url       string
+	// config is the folder that berth nats-config wrote, and own the environment of the fleet's programs besides its files.
+	config    string
 	own       []string
 	processes map[string]*exec.Cmd
 }
 
 func (f *fleet) start(id, program string, args ...string) {
 	process := exec.Command(filepath.Join(bin, program), args...)
+	process.Env = f.own
 	if program != "nats-server" {
+		role := program[strings.IndexByte(program, '-')+1:] // coordinator or worker
+		process.Env = slices.Concat(f.variables(role), f.own)
 		process.Args = append(process.Args, "--id", id, "--state-dir", f.t.TempDir(), "--drain", "1s")
 	}
 	var log bytes.Buffer
-	process.Env, process.Stdout, process.Stderr = f.own, &log, &log
+	process.Stdout, process.Stderr = &log, &log
 	check(process.Start())
 	f.processes[id] = process
 	f.t.Cleanup(func() {
@@ -50,15 +55,30 @@ func (f *fleet) start(id, program string, args ...string) {
 
 func newFleet(t *testing.T) *fleet {
 	s3, address := servers.MinIO(t, testenv.Need(t, "minio")), servers.FreeAddress(t)
-	f := &fleet{url: "nats://" + address, processes: map[string]*exec.Cmd{}}
-	f.user = user{t, environment("NATS_URL="+f.url, "NATS_USER=client", "NATS_PASSWORD=client-secret")}
-	f.own = environment("NATS_URL="+f.url, "NATS_USER=fleet", "NATS_PASSWORD=fleet-secret", "BERTH_POLICY=testdata/fleet.rego",
-		"AWS_ENDPOINT_URL="+s3.Endpoint, "AWS_ACCESS_KEY_ID="+s3.AccessKey, "AWS_SECRET_ACCESS_KEY="+s3.SecretKey,
-		"BERTH_NATS_LISTEN="+address, "BERTH_NATS_STORE='"+t.TempDir()+"'", "BERTH_FLEET_PASSWORD=fleet-secret", "BERTH_CLIENT_PASSWORD=client-secret")
-	f.start("nats", "nats-server", "--config", "../deploy/nats-server.conf")
+	f := &fleet{user: user{t, environment()}, config: t.TempDir(), processes: map[string]*exec.Cmd{}}
+	f.berth("nats-config", f.config, "--server", address, "--store-dir", t.TempDir(), "--tenant", "acme")
+	f.env = environment(f.variables("operator")...)
+	f.own = environment("BERTH_POLICY=testdata/fleet.rego", "AWS_ENDPOINT_URL="+s3.Endpoint, "AWS_ACCESS_KEY_ID="+s3.AccessKey, "AWS_SECRET_ACCESS_KEY="+s3.SecretKey)
+	f.start("nats", "nats-server", "--config", f.config+"/nats-1.conf")
 	f.start("coordinator", "coordinator")
 	eventually(t, "the coordinator answers", func() bool { return f.status().Running })
 	return f
+}
+
+// variables returns those that berth nats-config wrote for a role.
+func (f *fleet) variables(role string) []string {
+	return strings.Fields(string(must(os.ReadFile(filepath.Join(f.config, role+".env")))))
+}
+
+func (f *fleet) connect(role string) *nats.Conn {
+	set := map[string]string{}
+	for _, variable := range f.variables(role) {
+		name, value, _ := strings.Cut(variable, "=")
+		set[name] = value
+	}
+	conn := must(nats.Connect(set["NATS_URL"], nats.UserInfo(set["NATS_USER"], set["NATS_PASSWORD"]), nats.RootCAs(set["NATS_CA"])))
+	f.t.Cleanup(conn.Close)
+	return conn
 }
 
 func (f *fleet) awaitWorkers(count int) {
@@ -76,8 +96,7 @@ func (f *fleet) request(conn *nats.Conn, workspace, command string) (result api.
 
 func TestFleet(t *testing.T) {
 	f := newFleet(t)
-	conn := must(nats.Connect(f.url, nats.UserInfo("client", "client-secret")))
-	defer conn.Close()
+	conn := f.connect("operator")
 
 	// Files need no worker, and a job says at once that there is none.
 	big := make([]byte, 20<<20)
@@ -127,11 +146,7 @@ func TestFleet(t *testing.T) {
 	f.refuseJobsWithoutALog(conn)
 }
 
-func (f *fleet) jetStream() jetstream.JetStream {
-	conn := must(nats.Connect(f.url, nats.UserInfo("fleet", "fleet-secret")))
-	f.t.Cleanup(conn.Close)
-	return must(jetstream.New(conn))
-}
+func (f *fleet) jetStream() jetstream.JetStream { return must(jetstream.New(f.connect("worker"))) }
 
 func (f *fleet) loseTheMachinesWorker(conn *nats.Conn) {
 	leases := must(f.jetStream().KeyValue(f.t.Context(), "BERTH_LEASES"))

@@ -52,6 +52,17 @@ deny contains "no curl" if "curl" in input.exec.programs
 
 require_vm if input.workspace.labels.origin == "pull-request"
 
+hidden contains pattern if {
+	input.caller.name == "guest"
+	input.workspace.name == "guarded"
+	some pattern in ["*.key", "/vault"]
+}
+
+read_only contains pattern if {
+	input.caller.name == "guest"
+	some pattern in ["deploy/prod", "ci/jobs"]
+}
+
 limits["output_bytes"] := 12582912
 
 limits["memory_bytes"] := 134217728
@@ -110,9 +121,10 @@ func noise(seed byte, n int) []byte {
 // A space is a fresh workspace.
 type space struct {
 	client.Workspace
-	t    *testing.T
-	ctx  context.Context
-	name string
+	t      *testing.T
+	ctx    context.Context
+	name   string
+	client *client.Client
 }
 
 var spaces atomic.Int64
@@ -131,12 +143,12 @@ func newSpace(t *testing.T, files ...string) space {
 }
 
 func named(t *testing.T, name string) space {
-	return space{berth.Workspace(name), t, t.Context(), name}
+	return space{berth.Workspace(name), t, t.Context(), name, berth}
 }
 
 func (s space) exec(request api.ExecRequest) *api.Result {
 	request.Workspace = s.name
-	return must(berth.Exec(s.ctx, request))
+	return must(s.client.Exec(s.ctx, request))
 }
 
 // run runs a command that must exit with 0.

@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"compress/gzip"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/pkg/api"
+)
+
+func (f *fleet) holder(tenant, name string, flags ...string) user {
+	token := f.berth(append([]string{"token", "create", name, "--tenant", tenant}, flags...)...)
+	return user{f.t, environment(append(f.variables("client"), "NATS_TOKEN="+strings.TrimSpace(token))...)}
+}
+
+func (u user) refuses(code string, args ...string) {
+	u.t.Helper()
+	if _, stderr, status := u.try("", args...); status == 0 || !strings.Contains(stderr, code) {
+		u.t.Errorf("berth %q: exit %d: %s, want %s", args, status, stderr, code)
+	}
+}
+
+func TestTenantsOnAnExternalServer(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.start("isolate", "isolate-worker")
+	f.awaitWorkers(1)
+	alice, agent, bob := f.holder("acme", "alice"), f.holder("acme", "agent", "--workspaces", "demo", "--ttl", "1h"), f.holder("later", "bob")
+	alice.berth("exec", "-w", "demo", "echo acme > file")
+	agent.expect("acme\n", "read", "-w", "demo", "file")
+	agent.refuses(api.CodeDenied, "ls", "-w", "other")
+	alice.refuses(api.CodeDenied, "tenant", "ls")
+	f.refuses(api.CodeNoWorkspace, "ls", "-w", "demo")
+	user{t, environment(f.variables("client")...)}.refuses(api.CodeUnauthorized, "ls")
+	user{t, append(f.env, "NATS_PASSWORD=guess")}.refuses(api.CodeUnauthorized, "ls")
+	user{t, append(alice.env, "NATS_CA=")}.refuses("certificate", "ls")
+
+	// A tenant is added without a restart.
+	bob.refuses(api.CodeUnauthorized, "ls")
+	f.berth("nats-config", f.config, "--tenant", "later")
+	check(f.processes["nats"].Process.Signal(syscall.SIGHUP))
+	eventually(t, "the new tenant is let in", func() bool { return bob.status().Running })
+	bob.refuses(api.CodeNoWorkspace, "ls", "-w", "demo")
+	alice.expect("acme\n", "exec", "-w", "demo", "cat file")
+
+	// A second coordinator ships the log from its start, and outlives the first with the policy that was pushed.
+	var shipped atomic.Bool
+	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if strings.Contains(string(must(io.ReadAll(must(gzip.NewReader(r.Body))))), "echo acme") {
+			shipped.Store(true)
+		}
+	}))
+	defer service.Close()
+	f.start("second", "coordinator", "--audit-url", service.URL, "--audit-days", "7")
+	eventually(t, "the log is shipped", shipped.Load)
+	if age := must(f.jetStream().Stream(t.Context(), "BERTH_DECISIONS")).CachedInfo().Config.MaxAge; age != 7*24*time.Hour {
+		t.Errorf("the log keeps %v", age)
+	}
+	rules := filepath.Join(t.TempDir(), "rules.rego")
+	check(os.WriteFile(rules, []byte("package berth\ndeny contains \"pushed\" if input.exec"), 0o600))
+	f.berth("policy", "push", rules)
+	for _, id := range []string{"", "coordinator"} {
+		if id != "" {
+			check(f.processes[id].Process.Signal(syscall.SIGTERM))
+			must(f.processes[id].Process.Wait())
+		}
+		eventually(t, "ten jobs in a row meet the pushed policy", func() bool {
+			for range 10 {
+				if alice.result("exec", "true").Reason != "pushed" {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}

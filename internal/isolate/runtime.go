@@ -1,5 +1,6 @@
 // Package isolate runs jobs in WebAssembly. Each gets the guest, which holds the shell, in a fresh state:
-// its memory is mapped copy-on-write from a snapshot of one that has already started.
+// its memory is mapped copy-on-write from a snapshot of one that has already started. A JavaScript
+// job gets that engine in the same way, and the shell runs WebAssembly programs as its utilities.
 package isolate
 
 //go:generate go run ./generate -file guest.wasm.zst
@@ -17,10 +18,16 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
+	"github.com/berth/berth/internal/budget"
+	"github.com/berth/berth/internal/isolate/compiler"
 	"github.com/berth/berth/internal/isolate/image"
 	"github.com/berth/berth/internal/isolate/instance"
+	"github.com/berth/berth/internal/isolate/javascript"
 	"github.com/berth/berth/internal/isolate/kernel"
+	"github.com/berth/berth/internal/isolate/quickjs"
+	"github.com/berth/berth/internal/isolate/wasi"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/view"
 )
 
 //go:embed guest.wasm.zst
@@ -43,13 +50,18 @@ type Options struct {
 	Ready int
 	// Guest replaces the embedded guest with one from image.Build.
 	Guest []byte
+	// JavaScript says where that engine is found, when a job first needs it.
+	JavaScript quickjs.Source
 }
 
 // A Runtime is the isolate backend. It is safe for concurrent use.
 type Runtime struct {
-	engine wazero.Runtime
-	cache  wazero.CompilationCache
-	guests *instance.Pool[*guest]
+	engine   wazero.Runtime
+	cache    wazero.CompilationCache
+	guests   *instance.Pool[*guest]
+	compiler *compiler.Pool
+	scripts  *javascript.Engine
+	programs *wasi.Runner
 
 	// lifetime ends at Close.
 	lifetime context.Context
@@ -63,7 +75,14 @@ var _ job.Runner = (*Runtime)(nil)
 // New compiles the guest, or loads it from the cache, and takes its snapshot.
 func New(ctx context.Context, opts Options) (*Runtime, error) {
 	opts.Ready = cmp.Or(opts.Ready, 2*runtime.GOMAXPROCS(0))
-	r := &Runtime{}
+	r := &Runtime{compiler: compiler.NewPool()}
+	r.programs = wasi.NewRunner(r.compiler)
+	r.scripts = javascript.New(javascript.Options{
+		Source: opts.JavaScript, CacheDir: opts.CacheDir, Ready: opts.Ready, Compiler: r.compiler,
+		Shell: func(ctx context.Context, a *job.Attempt, files *view.View, memory *budget.Budget) (job.Outcome, error) {
+			return r.runShell(kernel.Within(ctx, a, files, memory), allowance(a))
+		},
+	})
 	r.lifetime, r.stop = context.WithCancel(context.Background())
 	if err := r.load(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the isolate: %w", err), r.Close())
@@ -112,13 +131,31 @@ func (r *Runtime) Run(ctx context.Context, a *job.Attempt) (job.Outcome, error) 
 	if r.lifetime.Err() != nil {
 		return job.Outcome{}, ErrClosed
 	}
+	if a.Language != "js" {
+		return r.runShell(kernel.New(ctx, a, allowance(a)), allowance(a))
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.lifetime, func() { cancel(ErrClosed) })()
+	outcome, err := r.scripts.Run(ctx, a, allowance(a))
+	if outcome.Stopped && errors.Is(context.Cause(ctx), ErrClosed) {
+		return job.Outcome{}, ErrClosed
+	}
+	return outcome, err
+}
+
+func allowance(a *job.Attempt) int64 {
+	return min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxAllowance)
+}
+
+func (r *Runtime) runShell(k *kernel.Kernel, memory int64) (job.Outcome, error) {
 	g, err := r.guests.Take()
 	if err != nil {
-		return job.Outcome{}, fmt.Errorf("starting an isolate: %w", err)
+		k.Abandon(fmt.Errorf("starting an isolate: %w", err))
+		return k.Finish()
 	}
 	defer r.guests.Discard(g)
-	memory := min(cmp.Or(a.Limits.MemoryBytes, defaultMemory), maxAllowance)
-	k := kernel.New(ctx, a, memory)
+	k.RunModule = r.programs.Run
 	defer context.AfterFunc(r.lifetime, func() { k.Abandon(ErrClosed) })()
 	g.run(k, memory)
 	return k.Finish()
@@ -129,7 +166,8 @@ func (r *Runtime) Close() error {
 	r.stop()
 	r.inUse.Lock()
 	defer r.inUse.Unlock()
-	var errs []error
+	errs := []error{r.scripts.Close()}
+	r.compiler.Close()
 	if r.guests != nil {
 		errs = append(errs, r.guests.Close())
 	}

@@ -15,10 +15,12 @@ import (
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/isolate"
 	"github.com/berth/berth/internal/isolate/image"
+	"github.com/berth/berth/internal/isolate/quickjs"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/shell/shelltest"
 	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/view"
+	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -29,7 +31,11 @@ var options = sync.OnceValues(func() (isolate.Options, error) {
 		return isolate.Options{}, err
 	}
 	dir, err := os.UserCacheDir()
-	return isolate.Options{Guest: guest, CacheDir: filepath.Join(dir, "berth-test", "wazero")}, err
+	if err != nil {
+		return isolate.Options{}, err
+	}
+	store, err := chunks.NewDiskStore(filepath.Join(dir, "berth-test", "chunks"))
+	return isolate.Options{Guest: guest, CacheDir: filepath.Join(dir, "berth-test", "wazero"), JavaScript: quickjs.Source{Store: store}}, err
 })
 
 var shared = sync.OnceValues(func() (*isolate.Runtime, error) {

@@ -45,6 +45,8 @@ const (
 	toCString
 	freeCString
 	getBytes
+	promiseState
+	promiseResult
 )
 
 var exportNames = [...]string{
@@ -57,6 +59,7 @@ var exportNames = [...]string{
 	freeValue: "JS_FreeValue", setProperty: "JS_SetPropertyStr", getElement: "JS_GetPropertyUint32",
 	newError: "JS_NewError", newNumber: "JS_NewNumber", newString: "JS_NewStringLen", newBytes: "JS_NewUint8ArrayCopy", parseJSON: "JS_ParseJSON",
 	toFloat: "JS_ToFloat64", toCString: "JS_ToCStringLen2", freeCString: "JS_FreeCString", getBytes: "JS_GetUint8Array",
+	promiseState: "JS_PromiseState", promiseResult: "JS_PromiseResult",
 }
 
 // recursiveExports can run a script's code.

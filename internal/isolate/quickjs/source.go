@@ -24,6 +24,8 @@ import (
 const (
 	packageName = "quickjs-wasi"
 	version     = "3.7.1"
+	// Package is what to ask npm for.
+	Package = packageName + "@" + version
 	// checksum is the SHA-256 of the package's quickjs.wasm.
 	checksum = "4dc2ff0d041a35fa89e2b08158c4fd4b625aafd134a297eb8da33a99f776ee21"
 
@@ -54,7 +56,7 @@ func (s Source) Get(ctx context.Context) ([]byte, error) {
 	engine, err := s.obtain(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the JavaScript engine cannot be had: %w. Install npm on the isolate worker's host, or run "+
-			"`npm pack %s@%s` elsewhere and give the worker that file with --js-engine (BERTH_JS_ENGINE)", err, packageName, version)
+			"`npm pack %s` elsewhere and give the worker that file with --js-engine (BERTH_JS_ENGINE)", err, Package)
 	}
 	if s.Store != nil && storeErr != nil {
 		if errors.Is(storeErr, errChecksum) {
@@ -113,7 +115,7 @@ func fromNPM(ctx context.Context, npm string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	// The prefix keeps npm from taking a shared temporary folder above for a project, and reading its settings.
-	pack := exec.CommandContext(ctx, npm, "pack", packageName+"@"+version, "--prefix", dir, "--ignore-scripts", "--prefer-offline",
+	pack := exec.CommandContext(ctx, npm, "pack", Package, "--prefix", dir, "--ignore-scripts", "--prefer-offline",
 		"--no-update-notifier", "--fetch-retries=0", "--fetch-timeout=25000", "--loglevel=error")
 	pack.Dir, pack.WaitDelay = dir, time.Second
 	if messages, err := pack.CombinedOutput(); err != nil {

@@ -247,3 +247,13 @@ func (a Args) Bytes(i int) []byte {
 	}
 	return []byte(a.String(i))
 }
+
+// PromiseState returns 0 if a promise is pending, 1 if it is fulfilled, and 2 if it is rejected.
+func (a Args) PromiseState(i int) int {
+	return int(int32(a.vm.call(promiseState, a.vm.context, uint64(a.at(i)))))
+}
+
+// PromiseResult returns what a promise has settled with, for the Host to return.
+func (a Args) PromiseResult(i int) any {
+	return value(a.vm.call(promiseResult, a.vm.context, uint64(a.at(i))))
+}

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// stackLimit gives about as many frames as Node has. The engine's own stack is a third of that.
-	stackLimit  = 3 << 20
+	// stackLimit allows some 5,000 calls. Each also takes 7 KB of wazero's own stack, which ends at 50 MB.
+	stackLimit  = 1280 << 10
 	stackMargin = 256 << 10
 	// spareHeap is claimed before the snapshot, so that a small job neither grows the memory nor collects.
 	spareHeap    = 2 << 20
@@ -51,6 +51,7 @@ const (
 	hookResolve
 	hookLoad
 	hookRejection
+	hookPreload
 	hookCount
 )
 
@@ -146,6 +147,7 @@ func (vm *VM) Boot(host Host, functions []string, name, script string) error {
 		for i := range vm.hooks {
 			vm.hooks[i] = vm.must(value(vm.call(getElement, vm.context, uint64(hooks), uint64(i))))
 		}
+		vm.must(vm.callHook(hookPreload))
 		vm.findRandomState()
 		vm.call(qjsCollect)
 		vm.call(qjsSetThreshold, vm.pointer(qjsAllocated)+spareHeap/2)

@@ -29,6 +29,8 @@ const (
 	// Disk is the scratch disk. Its first SeedBytes, which ext4 leaves alone, are random.
 	Disk      = "/dev/vda"
 	SeedBytes = 64
+	// EmulatedVariable is set, on the kernel's command line, for a guest that runs many times slower than its host.
+	EmulatedVariable = "BERTH_EMULATED"
 	// Passed is what a guest with no channel prints once it is seen to work.
 	Passed = "the guest works"
 )

@@ -24,7 +24,7 @@ func realOptions(t *testing.T) Options {
 	}
 	options := Options{Options: machinetest.VMOptions(t), Program: program, Jailer: jailer}
 	if options.Computerd = machinetest.Computerd(t); lab.Inside() {
-		options.KernelArguments = "noxsave mitigations=off" // QEMU does not emulate XSAVE for a nested guest.
+		options.KernelArguments = "noxsave mitigations=off BERTH_EMULATED=1" // QEMU does not emulate XSAVE for a nested guest.
 	}
 	return options
 }

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/machine"
@@ -82,7 +83,7 @@ var (
 )
 
 // RunVM is Run for virtual machines. An emulated one takes seconds to start, so scenarios pass
-// theirs on. Unless Whole, they also keep it where they would move on, and the slowest are left out.
+// theirs on. Unless Whole, those about files keep it where they would move on, and the slowest are left out.
 func RunVM(t *testing.T, driver machine.Driver) {
 	pool, scenarios := NewVMPool(t, driver, GuestPrograms...), slices.Concat(everything(), guests)
 	for _, name := range slices.Concat(needNewMachine, takeMinutes) {
@@ -97,14 +98,16 @@ func RunVM(t *testing.T, driver machine.Driver) {
 			}
 			w := pool.Workspace(t)
 			if !has(slices.Concat(systems, faults), s.name) {
-				w.name, w.stays = "shared", !Whole()
+				w.name, w.stays = "shared", !Whole() && has(slices.Concat(changes, realWork), s.name)
 				if slices.Contains(needNewMachine, s.name) {
 					pool.Retire(w.name)
 				} else {
 					w.Run("find /tmp /var/tmp /dev/shm ~ -mindepth 1 -delete 2>/dev/null || true")
 				}
 			}
+			began := time.Now()
 			s.run(t, w)
+			t.Log("took", time.Since(began).Round(time.Second/10)) // Go would say so only at the very end.
 		})
 	}
 }

@@ -197,5 +197,5 @@ func Arguments(accelerator string) (machineArgs []string, kernelArgs string) {
 	// The processor is x86-64-v2, which binary packages may assume; later vectors are slow to emulate.
 	// Left to measure its clock, most kernels hang. Nothing is speculated, so nothing needs mitigation.
 	return append(machineArgs, "-accel", "tcg,tb-size=256", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"),
-		fmt.Sprintf("reboot=t tsc_early_khz=%d tsc=reliable mitigations=off", counterKilohertz())
+		fmt.Sprintf("reboot=t tsc_early_khz=%d tsc=reliable mitigations=off %s=1", counterKilohertz(), guestinit.EmulatedVariable)
 }

@@ -63,7 +63,7 @@ func newBench(t *testing.T) *bench { return startBench(t, false) }
 func startBench(t *testing.T, online bool) *bench {
 	b := &bench{t: t, dir: t.TempDir(), steps: int(*seed)}
 	if online {
-		b.internet = webtest.New(t, gitServer(t, b.dir+"/srv"))
+		b.internet = webtest.New(t, gittest.Server(t, b.dir+"/srv"))
 	}
 	shell := gittest.Online(t, b.internet, b.dir, "-s")
 	for _, file := range []**os.File{&b.stdout, &b.stderr} {

@@ -21,7 +21,7 @@ func isCleanDecline(err error) bool {
 
 // TestScripts runs the files in testdata. A line that starts with "git" must be served, and give
 // what real git gives. One that starts with "! git" must decline. Any other is for the real shell,
-// where "real" is real git; "source NAME" includes NAME.inc. Those named online-* can reach gitServer.
+// where "real" is real git; "source NAME" includes NAME.inc. Those named online-* can reach gittest.Server.
 func TestScripts(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.txt")
 	check(t, err)

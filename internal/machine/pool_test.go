@@ -173,3 +173,76 @@ func TestMachineNeverServesTwoWorkspaces(t *testing.T) {
 	}
 	clients.Wait()
 }
+
+// sized is a driver whose machines differ in memory.
+type sized struct{ *standInDriver }
+
+func (sized) Size(limits job.Limits) Size { return Size{MemoryBytes: limits.MemoryBytes} }
+
+func (p *poolTest) machineFor(workspace string, alter func(*job.Attempt)) int {
+	attempt := newAttempt(workspace, "", p.base)
+	alter(attempt)
+	outcome, err := p.Run(p.t.Context(), attempt)
+	must(p.t, err)
+	return outcome.ExitCode
+}
+
+func TestImagesAndDomainsShareNoMachine(t *testing.T) {
+	p := newPoolTest(t, Options{})
+	alters := []func(*job.Attempt){
+		func(*job.Attempt) {}, func(a *job.Attempt) { a.Domain = "d" }, func(a *job.Attempt) { a.System.Image = "i" },
+	}
+	for round := range 2 {
+		for i, alter := range alters {
+			if got := p.machineFor("a", alter); got != i+1 {
+				t.Errorf("in round %d, job %d ran on machine %d", round, i, got)
+			}
+		}
+	}
+	p.Retire("a")
+	eventually(t, "all are gone", func() bool { return p.driver.destroyed.Load() == 3 && p.retired.String() != "" })
+	must(t, p.Close())
+	if got := p.retired.String(); got != "a" {
+		t.Errorf("the lease was ended as %q, and not once with the last machine", got)
+	}
+}
+
+func TestNewerImageWaitsForAnIdleMachine(t *testing.T) {
+	p := newPoolTest(t, Options{})
+	newer := func(a *job.Attempt) { a.System.Version = "2" }
+	end := p.hold("a")
+	busy := p.machineFor("a", newer)
+	must(t, end())
+	if idle := p.machineFor("a", newer); busy != 1 || idle != 2 {
+		t.Errorf("the jobs ran on machines %d and %d", busy, idle)
+	}
+}
+
+func TestMachinesAreMatchedBySize(t *testing.T) {
+	p := newPoolTest(t, Options{})
+	must(t, p.Close())
+	p.Pool = NewPool(sized{p.driver}, Options{Warm: 1, WarmLimits: job.Limits{MemoryBytes: 2}})
+	defer p.Close()
+	for _, step := range []struct {
+		workspace     string
+		memory        int64
+		machine, made int
+		why           string
+	}{
+		{"a", 3, 2, 2, "the warm machine is too small"},
+		{"b", 2, 1, 3, "it is still there for the usual size"},
+		{"a", 1, 2, 3, "a larger machine serves"},
+		{"b", 3, 4, 4, "a smaller one is replaced"},
+		{"c", 3, 5, 6, "the second in a row sets the size"},
+		{"d", 3, 6, 7, "so the next is warm"},
+	} {
+		// Machines that start at once are numbered in any order.
+		eventually(t, "the warm machine has started", func() bool { return p.driver.started.Load() > 0 })
+		before := int(p.driver.started.Load())
+		got := p.machineFor(step.workspace, func(a *job.Attempt) { a.Limits.MemoryBytes = step.memory })
+		eventually(t, step.why, func() bool { return int(p.driver.started.Load()) == step.made })
+		if wasThere := got <= before; wasThere != (step.machine <= before) {
+			t.Fatalf("%s: the job ran on machine %d, of %d before it", step.why, got, before)
+		}
+	}
+}

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// bundleVariables are read by OpenSSL and Go, curl, git, requests, pip and cargo.
-var bundleVariables = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO"}
+// bundleVariables are read by OpenSSL and Go, curl, git, requests, pip, npm and cargo.
+var bundleVariables = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NPM_CONFIG_CAFILE", "CARGO_HTTP_CAINFO"}
 
 // lentVariables returns those that hold for this job alone, so that a named shell must not carry them.
 // The job's own setting of one stands, in whichever case it is spelled.

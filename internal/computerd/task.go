@@ -212,7 +212,7 @@ func (t *task) supervise(shell *shell, pipes *pipes) (*guestproto.Exit, *service
 	for running := true; running; {
 		select {
 		case dead = <-exited:
-			exited, outputEnded, lingered = nil, pipes.silent, time.After(lingerTime)
+			exited, outputEnded, lingered = nil, pipes.silent, time.After(grace(lingerTime))
 		case signal := <-t.signals:
 			shell.signal(signal)
 		case size := <-t.resized:
@@ -250,7 +250,7 @@ func (t *task) killAll(shell *shell, paused pause) {
 			return
 		}
 		paused.end()
-		for deadline := time.Now().Add(termTime); alive() && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(grace(termTime)); alive() && time.Now().Before(deadline); {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}

@@ -180,7 +180,7 @@ type Change struct {
 	More    bool
 }
 
-// A Chunk is a piece of a file. It has no Data if the file's old content holds it.
+// A Chunk is a piece of a file. It has no Data if it is a hole or the file's old content holds it, and may lack its Hash if it has Data.
 type Chunk struct {
 	_    struct{} `cbor:",toarray"`
 	Hash Hash

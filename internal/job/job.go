@@ -71,6 +71,8 @@ type Attempt struct {
 	OnStart func(Process)
 	// MayServe lets processes outlive the command: see Outcome.Service.
 	MayServe bool
+	// CanEscalate says that Linux would take the job if the isolate declined it.
+	CanEscalate bool
 	// Stay, if set, says that Linux could not do the job, which is then not moved there for being slow or writing much.
 	Stay func()
 }

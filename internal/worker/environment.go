@@ -28,7 +28,7 @@ func (a *attempt) prepare() (err error) {
 	a.Attempt = job.Attempt{
 		Job: a.job.ID, Workspace: a.base.Info().ID, Command: string(a.job.Command), Cwd: job.Root, Env: a.job.Root.BaseEnv(),
 		Tenant: a.job.Caller.Tenant, Image: a.job.Image, Domain: a.domain(), Language: a.job.Exec.Language, Input: a.job.Input,
-		KeepShell: a.job.Shell != "", Terminal: a.job.Terminal, OnStart: a.started, MayServe: !a.job.Exec.DryRun, BeforeEffect: sync.OnceValue(a.markEffect),
+		KeepShell: a.job.Shell != "", Terminal: a.job.Terminal, OnStart: a.started, CanEscalate: a.job.CanEscalate, MayServe: !a.job.Exec.DryRun, BeforeEffect: sync.OnceValue(a.markEffect),
 		Limits: job.Limits{MemoryBytes: limits.MemoryBytes, OutputBytes: limits.OutputBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
 	}
 	for _, arg := range a.job.Args {

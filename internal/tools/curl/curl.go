@@ -3,6 +3,8 @@
 package curl
 
 import (
+	"bufio"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -180,9 +182,19 @@ func (c *curl) decoded(t *transfer) io.Reader {
 		return t
 	}
 	c.need(encoding == "gzip", "--compressed with an encoding other than gzip")
-	body, err := gzip.NewReader(t)
+	raw := bufio.NewReader(t)
+	body, err := gzip.NewReader(raw)
 	c.need(err == nil, "with a body that it cannot decode")
-	return body
+	body.Multistream(false)
+	return io.MultiReader(body, nothingMore{raw})
+}
+
+// nothingMore fails if anything follows, since curl decodes only one gzip member.
+type nothingMore struct{ rest io.ByteReader }
+
+func (n nothingMore) Read([]byte) (int, error) {
+	_, err := n.rest.ReadByte()
+	return 0, cmp.Or(err, gzip.ErrHeader)
 }
 
 // print writes to standard output, and survives a broken pipe.

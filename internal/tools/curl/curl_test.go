@@ -28,6 +28,9 @@ func site(w http.ResponseWriter, r *http.Request) {
 	var body io.Writer = w
 	if w.Header().Set("Content-Type", "text/plain; odd"); query.Has("encoding") {
 		w.Header().Set("Content-Encoding", query.Get("encoding"))
+		if query.Has("twice") {
+			defer gzip.NewWriter(w).Close()
+		}
 		zipped := gzip.NewWriter(w)
 		defer zipped.Close()
 		body = zipped
@@ -137,7 +140,7 @@ func TestFailuresDecline(t *testing.T) {
 	h, _ := harness(t)
 	for _, arguments := range []string{
 		"U?short", "-m 0.05 U?hang", "--retry 2 U?status=503", "-o dir U", "-o missing/file U", "-f U?status=404 U", "U?status=304",
-		"--compressed U?encoding=br", "-L --max-redirs 0 U?status=302&to=/", "-L U?status=302&to=http://localhost/",
+		"--compressed U?encoding=br", "--compressed U?encoding=gzip&twice", "-L --max-redirs 0 U?status=302&to=/", "-L U?status=302&to=http://localhost/",
 		"-L U?status=302&to=file:///workspace/old", "--proto =https U", "https://unknown.invalid",
 	} {
 		h.Check(t, tooltest.Case{Args: strings.Fields("curl -s " + strings.ReplaceAll(arguments, "U", "http://example.com/")), Expect: tooltest.Declined})

@@ -21,6 +21,8 @@ type cloner struct {
 	refs []smart.Ref
 	// head is the server's HEAD, and start the branch or tag to check out.
 	head, start smart.Ref
+	// complete says that only the files are still to come.
+	complete bool
 }
 
 // namedURL picks from a URL the name that git would give its clone.
@@ -50,14 +52,21 @@ func clone(s *repo.Session, args []string) int {
 		s.DeclineIf(section == "remote" || section == "branch", "with settings in the section "+section)
 	}
 	dir := strings.TrimRight(append(operands, named[1])[1], "/")
-	if info, exists := s.Lstat(cmp.Or(dir, "/")); exists && (!info.IsDir() || len(s.ReadDir(dir)) > 0) {
+	info, existed := s.Lstat(cmp.Or(dir, "/"))
+	if existed && (!info.IsDir() || len(s.ReadDir(dir)) > 0) {
 		s.DeclineIf(info.Target != "", "into a symlink")
 		s.Die("destination path '%s' already exists and is not an empty directory.", dir)
 	}
 	if !c.quiet {
 		s.Warn("Cloning into '%s'...", dir)
 	}
-	createRepository(s, dir, initialBranch(s.Values("init.defaultbranch")), false)
+	gitDir := createRepository(s, dir, initialBranch(s.Values("init.defaultbranch")), false)
+	s.DeclineIf(len(s.ReadDir(dir)) > 1, "into a directory that it reaches through a missing one")
+	defer func() { // Git removes a clone that a signal cuts short, such as timeout's.
+		if !c.complete {
+			_ = s.FS.RemoveAll(strings.TrimSuffix(gitDir, choose(existed, "/", "/.git/")))
+		}
+	}()
 	changeDir(s, dir)
 	c.Repo = repo.Open(s)
 	c.DeclineHooks("post-checkout", "reference-transaction")
@@ -77,6 +86,7 @@ func (c *cloner) run() {
 		c.start.Name = c.head.Target
 		c.AttachHead(c.start.Name, "")
 		c.configure()
+		c.complete = true
 		return
 	}
 	found := false
@@ -146,7 +156,7 @@ func (c *cloner) checkOut() {
 	} else {
 		c.DetachHead(commit, c.message())
 	}
-	if c.noCheckout {
+	if c.complete = true; c.noCheckout {
 		return
 	}
 	if !c.startsOnBranch() && c.Bool("advice.detachedhead", true) {

@@ -22,7 +22,8 @@ func remote(t *worktree.Tree, args []string) int {
 	f.InOrder = true
 	operands := f.Parse(args)
 	for _, setting := range t.Settings() {
-		t.DeclineIf(strings.HasPrefix(setting.Key, "url.") || strings.HasPrefix(setting.Key, "remote.") && setting.Scope != "local", "with the setting "+setting.Key)
+		section, _, _ := config.SplitKey(setting.Key) // The rest of a key may hold a password.
+		t.DeclineIf(section == "url" || section == "remote" && setting.Scope != "local", "with settings in the section "+section)
 	}
 	if len(operands) == 0 {
 		listRemotes(t.Repo, verbose)

@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"context"
 	"crypto/sha1"
 	"encoding/binary"
 	"errors"
@@ -16,8 +17,10 @@ import (
 	"github.com/berth/berth/internal/budget"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/testenv"
+	"github.com/berth/berth/internal/tools/git"
 	"github.com/berth/berth/internal/tools/git/object"
 	"github.com/berth/berth/internal/tools/proc"
+	"github.com/berth/berth/internal/view"
 )
 
 func packets(lines ...string) (text string) {
@@ -149,6 +152,28 @@ func TestHostileServersDecline(t *testing.T) {
 	} {
 		if err := cloneFrom(t, cannedServer{c.refs, c.fetch}, nil); !isCleanDecline(err) || !strings.Contains(err.Error(), c.reason) {
 			t.Errorf("%s: got %v, want a decline about %q", name, err, c.reason)
+		}
+	}
+}
+
+// A stopper ends a process when it is read.
+type stopper context.CancelFunc
+
+func (stop stopper) Read([]byte) (int, error) {
+	stop()
+	return 0, context.Canceled
+}
+
+func TestACloneThatIsStoppedLeavesNothing(t *testing.T) {
+	for dir, left := range map[string]int{"new": 0, ".": 0, "new/below": 1} {
+		ctx, stop := context.WithCancel(t.Context())
+		files := view.New(t.Context(), testenv.EditFromDir(t, t.TempDir()), view.Options{}).FS(job.Root)
+		status, err := proc.Run(git.Main, &proc.Proc{
+			Ctx: ctx, Args: []string{"git", "clone", "-q", "https://example.com/r", dir}, Env: job.BaseEnv(), FS: files,
+			Transport: cannedServer{projectWith("f").refs(), stopper(stop)},
+		})
+		if names, _ := files.ReadDir("."); status != proc.StatusKilled || err != nil || len(names) != left {
+			t.Errorf("into %s: got status %d and %v, and left %v", dir, status, err, names)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -100,12 +99,7 @@ func (r diskRace) race(rounds int, earlier, setup, command string) (ours, baseli
 
 // settle waits until neither side pays for the other: a machine clears up after a job has ended.
 func (r diskRace) settle() {
-	for range 1000 {
-		if left, _ := filepath.Glob(r.dir + "/home/machines/*/*/scratch/jobs/job-*"); len(left) == 0 {
-			break
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
+	r.awaitQuiet()
 	run(r.dir, "sync", "-f", ".")
 }
 

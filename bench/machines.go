@@ -55,19 +55,40 @@ func machineStarts(b *bench) {
 func guestMemory(b *bench) {
 	b.restart("BERTH_WARM_MACHINES=0")
 	b.exec("w", api.BackendContainer, "true")
-	var computerd int
+	b.exec("w", api.BackendContainer, "head -c 5000000000 /dev/urandom >large")
+	if must(b.Workspace("w").Stat(b.ctx, "large")).Size != 5e9 {
+		panic("the file was not committed whole")
+	}
+	reportBytes("computerd's peak resident memory while a job writes 5 GB", must(memoryOf(b.computerds()[0], "status", "VmHWM")), 150)
+}
+
+// computerds returns the processes of the server's containers.
+func (b *bench) computerds() (pids []int) {
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", b.pid))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
 			if arguments, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.Contains(string(arguments), "--container") {
-				computerd = must(strconv.Atoi(child))
+				pids = append(pids, must(strconv.Atoi(child)))
 			}
 		}
 	}
-	b.exec("w", api.BackendContainer, "head -c 5000000000 /dev/urandom >large")
-	if must(b.Workspace("w").Stat(b.ctx, "large")).Size != 5e9 {
-		panic("the file was not committed whole")
+	return pids
+}
+
+// awaitQuiet returns once the server and its containers have stopped using the processor.
+func (b *bench) awaitQuiet() {
+	for last, deadline := "", time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(40 * time.Millisecond) {
+		var ticks string
+		for _, pid := range append(b.computerds(), b.pid) {
+			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+			if fields := strings.Fields(string(stat)); len(fields) > 14 {
+				ticks += fields[13] + fields[14]
+			}
+		}
+		if ticks == last {
+			return
+		}
+		last = ticks
 	}
-	reportBytes("computerd's peak resident memory while a job writes 5 GB", must(memoryOf(computerd, "status", "VmHWM")), 150)
 }

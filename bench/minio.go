@@ -75,7 +75,9 @@ func minioCommit(b *bench) {
 
 		run(b.dir, "sync", "-f", ".")
 		must(bash(b.dir, write))
-		baseline = append(baseline, timed(func() { must(plain.FPutObject(b.ctx, config.Bucket, fmt.Sprint("plain", round), b.dir+"/large", minio.PutObjectOptions{})) }))
+		baseline = append(baseline, timed(func() {
+			must(plain.FPutObject(b.ctx, config.Bucket, fmt.Sprint("plain", round), b.dir+"/large", minio.PutObjectOptions{}))
+		}))
 		check(os.Remove(b.dir + "/large"))
 	}
 	reportRatio("The commit of 512 MiB to MinIO, against a plain upload", median(ours), median(baseline), 1.5)

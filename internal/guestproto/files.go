@@ -103,7 +103,7 @@ type Answer struct {
 	_        struct{} `cbor:",toarray"`
 	Entries  []Entry
 	Listings []Listing
-	Bytes    [][]byte
+	Bytes    []Bytes
 	Hashes   []Hash
 	Holes    []Span
 	// More says that the entries or hashes go on.

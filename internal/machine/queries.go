@@ -33,7 +33,7 @@ func (g *guest) answerAll(queries <-chan *nats.Msg) {
 		case message := <-queries:
 			answer, err := g.answer(message.Data)
 			if err == nil {
-				err = message.Respond(guestproto.Encode(answer))
+				err = guestproto.Send(answer, message.Respond)
 			}
 			if err != nil {
 				g.fail(err)

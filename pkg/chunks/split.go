@@ -6,8 +6,7 @@ import (
 	"io"
 	"sync"
 
-	cdc "github.com/PlakarKorp/go-cdc-chunkers"
-	_ "github.com/PlakarKorp/go-cdc-chunkers/chunkers/fastcdc" // Registers the algorithm.
+	"github.com/PlakarKorp/go-cdc-chunkers/chunkers/fastcdc"
 )
 
 // MaxSize is the size of the largest plain chunk. With its headers, it fits one NATS message.
@@ -35,11 +34,8 @@ func (s *Splitter) Write(p []byte) (int, error) {
 			window = append(s.pending, p[:MaxSize-len(s.pending)]...) //nolint:gocritic // The spare room is scratch space.
 			s.pending = window[:len(s.pending)]
 		}
-		n, err := boundary(window[:MaxSize])
-		if err == nil {
-			err = s.Emit(window[:n])
-		}
-		if err != nil {
+		n := boundary(window[:MaxSize])
+		if err := s.Emit(window[:n]); err != nil {
 			return total - len(p), err
 		}
 		fromPending := min(n, len(s.pending))
@@ -78,13 +74,11 @@ func Split(r io.Reader, emit func(chunk []byte) error) error {
 			return err
 		}
 		for rest = buffer[:kept+n]; len(rest) > MaxSize; {
-			end, err := boundary(rest[:MaxSize])
-			if err == nil {
-				err = emit(rest[:end])
-			}
-			if rest = rest[end:]; err != nil {
+			end := boundary(rest[:MaxSize])
+			if err := emit(rest[:end]); err != nil {
 				return err
 			}
+			rest = rest[end:]
 		}
 		if ended := kept+n < len(buffer); ended && len(rest) == 0 {
 			return nil
@@ -120,21 +114,45 @@ var holeHash = sync.OnceValue(func() Hash { return Sum(zeros[:]) })
 // HoleHash returns the hash of that chunk.
 func HoleHash() Hash { return holeHash() }
 
-// inPlace feeds a chunker whose buffer holds its input already.
-type inPlace struct{}
+// FastCDC's parameters, which are part of the format: a boundary is rare before the normal size, and common after it.
+const (
+	minSize, normalSize  = 128 << 10, 256 << 10
+	rareMask, commonMask = 0x9249249249249240, 0x8888888888888888
+)
 
-func (inPlace) Read(p []byte) (int, error) { return len(p), nil }
-
-// boundary returns the length of the first chunk of a window of MaxSize bytes.
-func boundary(window []byte) (int, error) {
+// boundary returns the length of the first chunk of a window of MaxSize bytes. It cuts where the
+// library's own chunker does, which copies each window and is the slowest part of a large commit.
+func boundary(window []byte) int {
 	if IsHole(window) {
-		return MaxSize, nil
+		return MaxSize
 	}
-	sizes := &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: MaxSize}
-	chunker, err := cdc.NewChunkerBuffer("fastcdc-v1.0.0", inPlace{}, sizes, window)
-	if err != nil {
-		return 0, err
+	n, fingerprint := scan(window[minSize:normalSize], 0, rareMask)
+	if minSize+n < normalSize {
+		return minSize + n
 	}
-	chunk, err := chunker.Next()
-	return len(chunk), err
+	n, _ = scan(window[normalSize:], fingerprint, commonMask)
+	return normalSize + n
+}
+
+// scan returns the index of the first byte after which the fingerprint has none of the mask's
+// bits, or else the length of data, which is a multiple of four.
+func scan(data []byte, fingerprint, mask uint64) (int, uint64) {
+	gear := &fastcdc.G
+	for rest := data; len(rest) >= 4; rest = rest[4:] {
+		first := fingerprint<<1 + gear[rest[0]]
+		second := first<<1 + gear[rest[1]]
+		third := second<<1 + gear[rest[2]]
+		fingerprint = third<<1 + gear[rest[3]]
+		switch at := len(data) - len(rest); {
+		case first&mask == 0:
+			return at, 0
+		case second&mask == 0:
+			return at + 1, 0
+		case third&mask == 0:
+			return at + 2, 0
+		case fingerprint&mask == 0:
+			return at + 3, 0
+		}
+	}
+	return len(data), fingerprint
 }

@@ -54,7 +54,7 @@ func TestBoundariesDependOnContentAlone(t *testing.T) {
 }
 
 func TestBoundariesAreFastCDCs(t *testing.T) {
-	data := slices.Concat(randomBytes(5, 5<<20), make([]byte, 3<<20), randomBytes(6, 4<<20))
+	data := slices.Concat(randomBytes(5, 5<<20), make([]byte, 3<<20), randomBytes(6, 40<<20))
 	chunker := must(cdc.NewChunker("fastcdc-v1.0.0", bytes.NewReader(data), &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: chunks.MaxSize}))
 	hashes := split(t, data)
 	for i, hash := range hashes[:len(hashes)-1] { // The last is not cut further.

@@ -15,6 +15,8 @@ const (
 	blockSize = guestproto.MaxRead
 	// cacheSize need only hold blocks until the kernel has taken them into its own cache.
 	cacheSize = 12 << 20
+	// blocksAhead is how many blocks of a file may be on their way.
+	blocksAhead = 3
 	// blockOverhead is what an entry of the cache costs besides its bytes.
 	blockOverhead = 256
 )
@@ -66,6 +68,12 @@ func (c *blockCache) claim(key blockKey, size int64) (*block, bool) {
 	return b, true
 }
 
+func (c *blockCache) has(key blockKey) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.blocks[key] != nil
+}
+
 func (c *blockCache) forget(b *block) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -77,8 +85,9 @@ func (fs *FS) read(n *node, buf []byte, offset int64) (int, error) {
 	size, done := fs.entry(n).Size, 0
 	for done < len(buf) && offset < size {
 		start := offset - offset%blockSize
-		// A reader that has come past the first block is likely to want the next too.
-		if next := start + blockSize; start > 0 && offset == start && next < size {
+		// A reader that comes from the block before is likely to want those that follow too.
+		inOrder := offset == start && fs.blocks.has(blockKey{n.id, start - blockSize})
+		for next := start + blockSize; inOrder && next < min(size, start+(1+blocksAhead)*blockSize); next += blockSize {
 			if b, isNew := fs.blocks.claim(blockKey{n.id, next}, min(blockSize, size-next)); isNew {
 				go fs.fetch(n, b)
 			}

@@ -24,6 +24,7 @@ type bench struct {
 	dir string
 	env []string
 	pid int
+	url string
 	*client.Client
 }
 
@@ -38,7 +39,8 @@ func (b *bench) start() {
 	var variables map[string]string
 	check(json.Unmarshal(must(b.command("up", "--json").Output()), &server))
 	check(json.Unmarshal(must(b.command("env", "--json").Output()), &variables))
-	b.pid, b.Client = server.PID, must(client.Connect(variables["NATS_URL"], nats.Token(variables["NATS_TOKEN"])))
+	b.pid, b.url = server.PID, variables["NATS_URL"]
+	b.Client = must(client.Connect(b.url, nats.Token(variables["NATS_TOKEN"])))
 	b.exec("warm", api.BackendIsolate, "true")
 }
 

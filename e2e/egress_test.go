@@ -13,7 +13,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -30,8 +29,8 @@ import (
 
 const remoteToken = "pat-0123456789abcdef"
 
-// A guest's own loopback is exempt from the proxy, and this address is not.
-const remoteHost = "127.0.0.2"
+// The server finds this name in a hosts file of its own, so that nothing is looked up.
+const remoteHost = "remote.test"
 
 func npmPackage() []byte {
 	var packed bytes.Buffer
@@ -81,18 +80,13 @@ func startRemote(t *testing.T, repositories string) (url, certificateFile string
 		}
 		routes.ServeHTTP(w, r)
 	}))
-	check(server.Listener.Close())
-	var err error
-	if server.Listener, err = net.Listen("tcp", remoteHost+":0"); err != nil {
-		testenv.Missing(t, "%v", err)
-	}
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(remoteHost)}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{DNSNames: []string{remoteHost}, NotAfter: time.Now().Add(time.Hour)}
 	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	url, certificateFile = server.URL, filepath.Join(t.TempDir(), "remote.pem")
+	url, certificateFile = strings.Replace(server.URL, "127.0.0.1", remoteHost, 1), filepath.Join(t.TempDir(), "remote.pem")
 	check(os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
 	return url, certificateFile
 }
@@ -106,7 +100,13 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 	url, certificate := startRemote(t, repositories)
 	check(exec.Command("git", "init", "-q", "--bare", "-b", "main", repositories+"/repo").Run())
 	u, home := newHome(t, "SSL_CERT_FILE="+certificate)
-	u.berth("up")
+	hosts := filepath.Join(t.TempDir(), "hosts")
+	check(os.WriteFile(hosts, []byte("127.0.0.1 localhost "+remoteHost+"\n"), 0o644))
+	up := exec.Command(testenv.Need(t, "unshare"), "--mount", "sh", "-c", `mount --bind "$0" /etc/hosts && berth up`, hosts)
+	up.Env = u.env
+	if output, err := up.CombinedOutput(); err != nil {
+		testenv.Missing(t, "a mount namespace needs root: %s", output)
+	}
 	u.needLinux()
 	if _, stderr, status := u.try(remoteToken+"\r\n", "secret", "set", "remote", "--host", remoteHost, "--user", "agent"); status != 0 {
 		t.Fatal(stderr)
@@ -117,10 +117,10 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 			t.Errorf("curl gave %+v, want %q", r, want)
 		}
 	}
-	fetch("the host 127.0.0.2 is closed: the job did not ask for it: add --net 127.0.0.2")
+	fetch("the host remote.test is closed: the job did not ask for it: add --net remote.test")
 	fetch("it has a loopback address", "--net", remoteHost)
 	rules := filepath.Join(t.TempDir(), "rules.rego")
-	check(os.WriteFile(rules, []byte("package berth\nprivate_networks contains \"127.0.0.2\"\nwithheld_secrets contains \"remote\" if input.workspace.name == \"stranger\""), 0o600))
+	check(os.WriteFile(rules, []byte("package berth\nprivate_networks contains \"127.0.0.1\"\nwithheld_secrets contains \"remote\" if input.workspace.name == \"stranger\""), 0o600))
 	u.berth("policy", "push", rules)
 	u.berth("workspace", "set", "default", "--net", remoteHost)
 	fetch("Basic ****", "--backend", "container")
@@ -130,7 +130,7 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 	}
 
 	for _, step := range [][3]string{
-		{"npm install -s --no-audit --no-update-notifier --registry URL/npm answer && node -p 'require(\"answer\")'", "container", "42\n"},
+		{"npm install -s --no-audit --fetch-retries 0 --no-update-notifier --registry URL/npm answer && node -p 'require(\"answer\")'", "container", "42\n"},
 		{"pip3 install -q --disable-pip-version-check --root-user-action ignore -i URL/simple -t lib answer && PYTHONPATH=lib python3 -c 'import answer; print(answer.value)'", "container", "42\n"},
 		{"git init -q -b main one && cd one && echo pushed > file && git add . && git commit -qm first && git push -q URL/git/repo main", "container", ""},
 		{"git clone -q URL/git/repo two && cat two/file", "isolate", "pushed\n"},

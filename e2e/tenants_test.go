@@ -46,8 +46,10 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	// A tenant is added without a restart.
 	bob.refuses(api.CodeUnauthorized, "ls")
 	f.berth("nats-config", f.config, "--tenant", "later")
-	check(f.processes["nats"].Process.Signal(syscall.SIGHUP))
-	eventually(t, "the new tenant is let in", func() bool { return bob.status().Running })
+	eventually(t, "the new tenant is let in", func() bool { // One reload makes the account, and the next connects its import.
+		check(f.processes["nats"].Process.Signal(syscall.SIGHUP))
+		return bob.status().Running
+	})
 	bob.refuses(api.CodeNoWorkspace, "ls", "-w", "demo")
 	alice.expect("acme\n", "exec", "-w", "demo", "cat file")
 

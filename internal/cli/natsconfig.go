@@ -30,7 +30,7 @@ func (a *app) natsConfigCommand() *cobra.Command {
 			return invalid("%v", err)
 		}
 		return a.done(map[string][]string{"servers": cluster.Servers, "tenants": cluster.Tenants},
-			"wrote %s, for the servers %s and the tenants %s; a server that is running takes it up on SIGHUP",
+			"wrote %s, for the servers %s and the tenants %s; send a running server SIGHUP, and for a new tenant once more",
 			args[0], strings.Join(cluster.Servers, ", "), strings.Join(cluster.Tenants, ", "))
 	})
 	command.Long = "Write nats-N.conf for each server, with TLS, an account for each tenant and the auth callout, and the variables for\n" +

@@ -18,6 +18,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
 	"github.com/berth/berth/internal/policysource"
+	"github.com/berth/berth/internal/stack"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -132,6 +133,7 @@ func (e *Engine) complete(ctx context.Context, input Input, decision *Decision) 
 
 // evaluate decodes a query's value. Its errors are worded as reasons to deny.
 func evaluate(ctx context.Context, query rego.PreparedEvalQuery, input ast.Value, limit time.Duration, into any) error {
+	stack.Reserve()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	results, err := query.Eval(limited, rego.EvalParsedInput(input))

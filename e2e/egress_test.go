@@ -130,7 +130,7 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 	}
 
 	for _, step := range [][3]string{
-		{"npm install -s --no-audit --fetch-retries 0 --no-update-notifier --registry URL/npm answer && node -p 'require(\"answer\")'", "container", "42\n"},
+		{"npm install --loglevel=error >&2 --no-audit --fetch-retries 0 --no-update-notifier --registry URL/npm answer && node -p 'require(\"answer\")'", "container", "42\n"},
 		{"pip3 install -q --disable-pip-version-check --root-user-action ignore -i URL/simple -t lib answer && PYTHONPATH=lib python3 -c 'import answer; print(answer.value)'", "container", "42\n"},
 		{"git init -q -b main one && cd one && echo pushed > file && git add . && git commit -qm first && git push -q URL/git/repo main", "container", ""},
 		{"git clone -q URL/git/repo two && cat two/file", "isolate", "pushed\n"},

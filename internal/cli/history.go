@@ -117,6 +117,9 @@ func (a *app) snapshotCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if snapshot.Warning != "" {
+				a.say("%s", safe(snapshot.Warning))
+			}
 			return a.done(snapshot, "%s is revision %d", snapshot.Name, snapshot.Revision)
 		}
 		all, err := w.Snapshots(a.ctx)
@@ -139,6 +142,9 @@ func (a *app) forkCommand() *cobra.Command {
 		fork, err := berth.Workspace(source).At(cmp.Or(at, revision)).Fork(a.ctx, args[1])
 		if err != nil {
 			return err
+		}
+		if fork.Warning != "" {
+			a.say("%s", safe(fork.Warning))
 		}
 		return a.done(fork, "forked %s at revision %d as %s", source, fork.Revision, fork.Name)
 	})

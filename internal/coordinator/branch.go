@@ -39,8 +39,9 @@ func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, 
 		return api.Workspace{}, c.overQuota(this, planned, quota)
 	}
 	opts := jetstreamfs.ForkOptions{Snapshot: snapshotIn(request.Ref), Labels: hiding.ForkLabels(at.hidden)}
+	var warning string
 	if opts.Snapshot == "" {
-		if err := c.saveMachines(this, &at); err != nil {
+		if warning, err = c.saveMachines(this, &at); err != nil {
 			return api.Workspace{}, err
 		}
 	}
@@ -49,7 +50,9 @@ func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, 
 		return api.Workspace{}, err
 	}
 	defer fork.Close()
-	return describeWorkspace(fork.Info()), nil
+	reply := describeWorkspace(fork.Info())
+	reply.Warning = warning
+	return reply, nil
 }
 
 func (c *Coordinator) restore(this *call, ref api.Ref) (api.Commit, error) {

@@ -184,13 +184,14 @@ func (c *Coordinator) snapshot(this *call, request api.SnapshotRequest) (api.Sna
 		return api.Snapshots{}, err
 	}
 	defer at.Close()
+	var warning string
 	if request.Delete {
 		if err = c.allowAdmin(this, at.Info().Name, "snapshot.delete"); err == nil {
 			err = at.DeleteSnapshot(this.ctx, request.Name)
 		}
 	} else if request.Name != "" {
 		if _, err = c.allowKeeping(this, at.Info(), "snapshot"); err == nil {
-			err = c.saveMachines(this, &at)
+			warning, err = c.saveMachines(this, &at)
 		}
 		if err == nil {
 			err = at.SetSnapshot(this.ctx, request.Name, at.number)
@@ -204,6 +205,9 @@ func (c *Coordinator) snapshot(this *call, request api.SnapshotRequest) (api.Sna
 	reply := api.Snapshots{Snapshots: make([]api.Snapshot, len(all))}
 	for i, snapshot := range all {
 		reply.Snapshots[i] = api.Snapshot{Name: snapshot.Name, Revision: snapshot.Revision.Number, Time: snapshot.Revision.Time}
+		if snapshot.Name == request.Name {
+			reply.Snapshots[i].Warning = warning
+		}
 	}
 	return reply, err
 }

@@ -161,21 +161,23 @@ func (c *Coordinator) chooseImage(ctx context.Context, job *fleet.Job, decide fu
 }
 
 // saveMachines has a workspace's running machines saved, and brings an open revision of it up to date with that.
-func (c *Coordinator) saveMachines(this *call, at *revision) (err error) {
+// The files never depend on the machine, so a save that fails is only a warning.
+func (c *Coordinator) saveMachines(this *call, at *revision) (warning string, err error) {
 	const patience = 100 * time.Second // A client waits for two minutes.
 	ctx, cancel := context.WithTimeout(this.ctx, patience)
 	defer cancel()
 	err = c.fleet.OrderMachines(ctx, this.caller.Tenant, fleet.MachineOrder{Workspace: at.Info().ID})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return refuse(api.CodeBusy, "the workspace's machine is still being saved: try again shortly")
-	} else if err != nil {
-		return refuse(api.CodeUnavailable, "the workspace's machine could not be saved (berth workspace reset-machine drops it): %v", err)
+		err = fmt.Errorf("it takes more than %v", patience)
+	}
+	if err != nil {
+		warning = fmt.Sprintf("the workspace's machine could not be saved now, so its last save stands: %v", err)
 	}
 	latest, err := at.Latest(this.ctx)
 	if err == nil {
 		at.Workspace = latest
 	}
-	return err
+	return warning, err
 }
 
 // snapshotIn returns the name of the snapshot that a Ref names, if it does.

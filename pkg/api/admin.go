@@ -21,6 +21,9 @@ type Workspace struct {
 	ExpireAfterMS   int64             `json:"expire_after_ms"`
 	RetainForMS     int64             `json:"retain_for_ms"`
 	RetainRevisions uint64            `json:"retain_revisions"`
+
+	// Warning, in the reply to a fork, says why it lacks the machine's latest state.
+	Warning string `json:"warning,omitempty"`
 }
 
 // A ListWorkspacesRequest asks for the workspaces whose names sort after Cursor.

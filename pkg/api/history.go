@@ -69,6 +69,9 @@ type Snapshots struct {
 
 // A Snapshot is a revision that is kept by name. Time is the revision's.
 type Snapshot struct {
+	// Warning, in the reply to its making, says why it lacks the machine's latest state.
+	Warning string `json:"warning,omitempty"`
+
 	Name     string    `json:"name"`
 	Revision uint64    `json:"revision"`
 	Time     time.Time `json:"time"`

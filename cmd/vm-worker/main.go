@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/berth/berth/internal/computerd"
 	"github.com/berth/berth/internal/daemon"
 	"github.com/berth/berth/internal/role/vmworker"
@@ -19,13 +21,18 @@ func main() {
 	os.Exit(daemon.Main(daemon.Program{
 		Name: "vm-worker", Summary: "runs jobs on Linux machines", Flags: settings.Flags,
 		Run: func(ctx context.Context, process daemon.Process) error {
-			config, err := settings.Config(ctx, process.ID, process.StateDir, process.Log)
+			configs, err := settings.Configs(ctx, process.ID, process.StateDir, process.Log)
 			if err != nil {
 				return err
-			} else if config.Problem != "" { // It stays, so that status and the jobs that need it can say why.
-				process.Log.Error("this host cannot run Linux jobs", "problem", config.Problem)
 			}
-			return worker.Serve(ctx, process.Fleet, config, process.Drain)
+			workers, ctx := errgroup.WithContext(ctx)
+			for _, config := range configs {
+				if config.Problem != "" { // It stays, so that status and the jobs that need it can say why.
+					process.Log.Error("this host cannot run Linux jobs", "backend", config.Backend, "problem", config.Problem)
+				}
+				workers.Go(func() error { return worker.Serve(ctx, process.Fleet, config, process.Drain) })
+			}
+			return workers.Wait()
 		},
 	}, os.Args[1:]))
 }

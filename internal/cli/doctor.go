@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/role/vmworker"
 	"github.com/berth/berth/internal/standalone"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/policy"
@@ -79,10 +80,18 @@ func (a *app) examineHost(s status) []finding {
 	if s.Running { // Its workers have looked for themselves.
 		return findings
 	}
-	if err = settings.Linux.Check(a.ctx, s.Home); err != nil {
-		err = fmt.Errorf("%s%w", withoutLinux, err)
+	backends, err := settings.Linux.Examine(a.ctx, s.Home)
+	if err != nil {
+		return append(findings, finding{"settings", broken, err.Error()})
 	}
-	return append(findings, find(api.BackendContainer, warning, err, "this machine has FUSE, namespaces and overlays"))
+	someWork := slices.ContainsFunc(backends, func(b vmworker.Finding) bool { return b.Problem == nil })
+	for _, b := range backends {
+		if b.Problem != nil && !someWork {
+			b.Problem = fmt.Errorf("%s%w", withoutLinux, b.Problem)
+		}
+		findings = append(findings, find(b.Backend, warning, b.Problem, b.Works))
+	}
+	return findings
 }
 
 func freeSpace(dir string) (int64, error) {
@@ -104,19 +113,25 @@ func checkWritable(dir string) error {
 }
 
 func examineWorkers(workers []api.Worker) (findings []finding) {
-	for _, backend := range []string{api.BackendIsolate, api.BackendContainer} {
-		count, problem := 0, "no worker offers it"
+	hasLinux := slices.ContainsFunc(workers, func(w api.Worker) bool { return w.Backend != api.BackendIsolate && w.Problem == "" })
+	for _, backend := range []string{api.BackendIsolate, api.BackendContainer, api.BackendVM} {
+		count, problem := 0, ""
 		for _, worker := range workers {
 			if worker.Backend == backend && worker.Problem == "" {
 				count++
+			} else if worker.Backend == backend && hasLinux {
+				problem = worker.Problem
 			} else if worker.Backend == backend {
 				problem = withoutLinux + worker.Problem
 			}
 		}
-		if count == 0 {
-			findings = append(findings, finding{backend, warning, problem})
-		} else {
+		switch {
+		case count > 0:
 			findings = append(findings, finding{backend, fine, fmt.Sprintf("workers that offer it: %d", count)})
+		case problem == "" && backend == api.BackendVM:
+			findings = append(findings, finding{backend, fine, "not set up; untrusted workspaces need it (BERTH_DRIVER=namespaces,qemu)"})
+		default:
+			findings = append(findings, finding{backend, warning, cmp.Or(problem, "no worker offers it")})
 		}
 	}
 	return findings

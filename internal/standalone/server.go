@@ -164,7 +164,7 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 
 func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir string, settings *Settings) error {
 	// The names never change, so a server that was killed takes up its own leases and lanes at once.
-	linux, err := settings.Linux.Config(ctx, "linux", dir, joined.Log)
+	linux, err := settings.Linux.Configs(ctx, "linux", dir, joined.Log)
 	if err != nil {
 		return err
 	}
@@ -172,7 +172,7 @@ func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir stri
 	group, failed := errgroup.WithContext(running)
 	context.AfterFunc(failed, s.fail)
 	s.cleanups = append(s.cleanups, func() error { stop(); return group.Wait() })
-	for _, config := range []worker.Config{settings.Isolate.Config("isolate"), linux} {
+	for _, config := range append([]worker.Config{settings.Isolate.Config("isolate")}, linux...) {
 		w, err := worker.Join(ctx, joined, config)
 		if err != nil {
 			return err

@@ -169,7 +169,8 @@ func runTest() error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(testProgram, "-test.v", "-test.timeout=0", "-test.run", setup.Run)
+	const needsGo = "/posixtest|//posixtest"
+	cmd := exec.Command(testProgram, "-test.v", "-test.timeout=0", "-test.run", setup.Run, "-test.skip", needsGo)
 	cmd.Env = append(setup.Env, "PATH=/usr/bin:/usr/sbin", "BERTH_TEST_IN_LAB=1", "CI=true")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(setup.User), Gid: uint32(setup.User)}}

@@ -20,7 +20,7 @@ import (
 
 // smallPrograms are what the scenarios use without asking for it.
 var smallPrograms = strings.Fields(`bash sh env cat ls cp mv rm mkdir rmdir ln touch chmod chown stat readlink realpath find xargs
-	sort head tail wc cut tr seq yes sleep timeout true false test printf echo dd truncate md5sum sha256sum cmp grep sed awk tee
+	sort head tail wc cut tr seq yes sleep timeout true false test printf echo dd truncate md5sum cksum sha256sum cmp grep sed awk tee
 	date id hostname uname nproc df du mkfifo mknod mktemp setsid kill stty tty flock tar gzip mount umount unshare chroot`)
 
 // largePrograms are those that scenarios ask for, with what they need besides their libraries.

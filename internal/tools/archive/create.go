@@ -55,6 +55,7 @@ func (a *archiver) create() {
 		p.packed[file.Stat().Path], p.home = true, path.Dir(file.Stat().Path)
 	}
 	if a.gzipped {
+		a.StandsInFor("gzip")
 		c := newCompressor(a.Proc, p.to, defaultLevel, "", 0)
 		p.to = c
 		p.packAll()

@@ -35,10 +35,16 @@ type zipper struct {
 func Gzip(p *proc.Proc) int { return (&zipper{}).run(p) }
 
 // Gunzip is gzip -d.
-func Gunzip(p *proc.Proc) int { return (&zipper{decompress: true}).run(p) }
+func Gunzip(p *proc.Proc) int {
+	p.StandsInFor("gzip")
+	return (&zipper{decompress: true}).run(p)
+}
 
 // Zcat is gzip -dc.
-func Zcat(p *proc.Proc) int { return (&zipper{decompress: true, toStdout: true}).run(p) }
+func Zcat(p *proc.Proc) int {
+	p.StandsInFor("gzip")
+	return (&zipper{decompress: true, toStdout: true}).run(p)
+}
 
 func (z *zipper) run(p *proc.Proc) int {
 	z.pump, z.level = newPump(p), defaultLevel

@@ -40,6 +40,7 @@ func (a *archiver) read() {
 	buffered, start := peek(a.Proc, from)
 	// GNU recognizes compression by itself only in a file.
 	if from = buffered; a.gzipped || start == gzipMagic && a.file != "-" {
+		a.StandsInFor("gzip")
 		from, a.gzipped = decompressor(a.Proc, buffered), true
 	}
 	x := &extractor{archiver: a, files: a.enter(a.last)}

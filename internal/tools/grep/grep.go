@@ -66,6 +66,7 @@ func Main(t *textutil.Tool) {
 // With returns grep with a first option, as the scripts egrep, fgrep and rgrep run it.
 func With(option string) proc.Func {
 	return func(p *proc.Proc) int {
+		p.StandsInFor("grep")
 		p.Args = slices.Concat([]string{"grep", option}, p.Args[1:])
 		return textutil.Main(Main)(p)
 	}

@@ -14,7 +14,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		fields := strings.Fields(strings.ReplaceAll(line, module, ""))
 		dependencies[fields[0]] = fields[1:]
 	}
-	heavy := []string{"github.com/open-policy-agent/", "github.com/tetratelabs/", "github.com/minio/minio-go", "github.com/nats-io/nats-server"}
+	heavy := []string{"github.com/open-policy-agent/", "github.com/tetratelabs/", "github.com/minio/minio-go", "github.com/nats-io/nats-server", "github.com/evanw/esbuild"}
 	workers := []string{"internal/worker", "internal/isolate", "internal/machine"}
 	for importer, forbidden := range map[string][]string{
 		"pkg/client": heavy, "cmd/computerd": heavy, "pkg/jetstreamfs": heavy,

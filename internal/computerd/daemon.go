@@ -31,8 +31,10 @@ type daemon struct {
 
 	conn    *nats.Conn
 	streams *mux.Session
-	ended   chan error
-	queries chan struct{} // holds a token for each query that awaits its answer
+	// proxyPorts is the set of those on which jobs reach their proxies.
+	proxyPorts sync.Map
+	ended      chan error
+	queries    chan struct{} // holds a token for each query that awaits its answer
 
 	mu   sync.Mutex
 	jobs map[uint64]*task

@@ -19,7 +19,7 @@ import (
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
 func (d *daemon) serveStreams() error {
-	d.streams = mux.New(false, func(frame []byte) error { return d.conn.Publish(guestproto.SubjectStreams, frame) }, connectToPort)
+	d.streams = mux.New(false, func(frame []byte) error { return d.conn.Publish(guestproto.SubjectStreams, frame) }, d.connectToPort)
 	frames, err := d.conn.Subscribe(guestproto.SubjectStreams, func(message *nats.Msg) {
 		if err := d.streams.Receive(message.Data); err != nil {
 			d.end(err)
@@ -32,10 +32,14 @@ func (d *daemon) serveStreams() error {
 }
 
 // connectToPort joins a stream to whatever listens on a port of the machine's loopback.
-func connectToPort(stream *mux.Stream, note []byte) {
+func (d *daemon) connectToPort(stream *mux.Stream, note []byte) {
 	var purpose guestproto.Purpose
 	if err := guestproto.Decode(note, &purpose); err != nil {
 		stream.Abort(err)
+		return
+	}
+	if _, isProxy := d.proxyPorts.Load(purpose.Port); isProxy { // Forwarding must not lend a job's hosts and secrets.
+		stream.Abort(errors.New("that is a job's proxy"))
 		return
 	}
 	dialer := net.Dialer{Timeout: 2 * time.Second, KeepAlive: -1}
@@ -52,7 +56,7 @@ func connectToPort(stream *mux.Stream, note []byte) {
 // A proxy is the address at which a job reaches its worker's. A job with no way out has a nil one.
 type proxy struct {
 	listener *net.TCPListener
-	stop     context.CancelFunc
+	stop     func()
 }
 
 func (t *task) openProxy() (*proxy, error) {
@@ -63,7 +67,13 @@ func (t *task) openProxy() (*proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen for the job's proxy: %w", err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
+	port := netip.MustParseAddrPort(listener.Addr().String()).Port()
+	t.daemon.proxyPorts.Store(port, nil)
+	ctx, cancel := context.WithCancel(context.Background())
+	stop := func() {
+		cancel()
+		t.daemon.proxyPorts.Delete(port)
+	}
 	go func() {
 		for ctx.Err() == nil {
 			conn, err := listener.AcceptTCP()

@@ -98,7 +98,7 @@ func (t *task) obey(order guestproto.Order) {
 
 func (t *task) report(report guestproto.Report) {
 	report.Job = t.id
-	if err := t.daemon.conn.Publish(guestproto.SubjectReports, guestproto.Encode(report)); err != nil {
+	if err := guestproto.Send(report, func(data []byte) error { return t.daemon.conn.Publish(guestproto.SubjectReports, data) }); err != nil {
 		t.daemon.end(fmt.Errorf("report to the worker: %w", err))
 	}
 }

@@ -184,5 +184,5 @@ type Change struct {
 type Chunk struct {
 	_    struct{} `cbor:",toarray"`
 	Hash Hash
-	Data []byte
+	Data Bytes
 }

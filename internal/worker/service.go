@@ -157,4 +157,9 @@ func (s *service) release() {
 	}
 	s.drop(s.claim)
 	s.leaveTable()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, held := s.machines[s.progress.workspace]; !held { // Its machine was lost, and so no job will come to be told.
+		s.services.forget(s.progress.workspace)
+	}
 }

@@ -88,6 +88,7 @@ func (p *progress) update(change func()) {
 func (p *progress) reach(revision uint64, wake func()) {
 	p.update(func() {
 		if p.reached, p.wake = revision, wake; p.wanted > revision {
+			p.wanted = 0 // If that step does not get there, the next comes at its usual time.
 			wake()
 		}
 	})

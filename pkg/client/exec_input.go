@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/pkg/api"
@@ -51,22 +52,22 @@ func newSource(ctx context.Context, r io.Reader) *source {
 
 // take returns what has gathered. With none it waits, until the alarm if there is one. With an alarm, it waits for more too.
 func (s *source) take(limit int, alarm <-chan time.Time) (data []byte, end bool, err error) {
-	defer func() { s.offset += int64(len(data)) }()
-	for len(data)+inputBlockBytes <= limit && (alarm != nil || len(data) == 0 || len(s.blocks) > 0) {
+	var blocks [][]byte
+	for size, due := 0, false; !end && !due && size+inputBlockBytes <= limit && (alarm != nil || size == 0 || len(s.blocks) > 0); {
 		select {
 		case block, open := <-s.blocks:
-			if data = append(data, block...); !open && !errors.Is(s.err, io.EOF) {
+			if blocks, size, end = append(blocks, block), size+len(block), !open; end && !errors.Is(s.err, io.EOF) {
 				return nil, false, fmt.Errorf("read the input: %w", s.err)
-			} else if !open {
-				return data, true, nil
 			}
 		case <-alarm:
-			return data, false, nil
+			due = true
 		case <-s.ctx.Done():
 			return nil, false, s.ctx.Err()
 		}
 	}
-	return data, false, nil
+	data = slices.Concat(blocks...)
+	s.offset += int64(len(data))
+	return data, end, nil
 }
 
 // begin puts the start of the input in the request.

@@ -9,10 +9,14 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
@@ -194,4 +198,44 @@ func natsRequest(subject, body string) (string, error) {
 		return "", err
 	}
 	return string(reply.Data), nil
+}
+
+func TestOthersReachNoJobByItsID(t *testing.T) {
+	needLinux(t)
+	s := newSpace(t)
+	job := s.exec(api.ExecRequest{Command: "python3 -um http.server 8000", Detach: true, StdinOpen: true}).Job
+	defer func() { check(berth.Kill(s.ctx, job)) }()
+	s.awaitLog(job, "Serving")
+	open := must(berth.Dial(s.ctx, s.name, 8000))
+	defer open.Close()
+	onJob, onPort := fmt.Sprintf(`{"job": %q`, job), fmt.Sprintf(`{"workspace": %q`, s.name)
+	requests := [][2]string{
+		{api.SubjectJobInput, onJob + `, "end": true}`}, {api.SubjectJobResize, onJob + `}`},
+		{api.SubjectPortClose, fmt.Sprintf(`%s, "connection": %q}`, onPort, open.LocalAddr())},
+		{api.SubjectJobSignal, onJob + `, "signal": "KILL"}`}, {api.SubjectPortDial, onPort + `, "port": 8000}`},
+		{api.SubjectJobRead, onJob + `}`},
+	}
+	must(berth.ConfigureTenant(s.ctx, api.TenantRequest{Name: "neighbour"}))
+	for _, c := range []struct {
+		token   api.TokenRequest
+		refused int
+	}{
+		{api.TokenRequest{Name: "operator-next-door", Tenant: "neighbour"}, 6},
+		{api.TokenRequest{Name: "elsewhere", Workspaces: []string{"other"}}, 6},
+		{api.TokenRequest{Name: "reader", ReadOnly: true}, 5},
+		{api.TokenRequest{Name: "colleague"}, 3},
+	} {
+		theirs := must(nats.Connect(conn.ConnectedUrl(), nats.Token(must(berth.CreateToken(s.ctx, c.token)).Token), client.TokenInbox("")))
+		defer theirs.Close()
+		for _, request := range requests[:c.refused] {
+			reply := string(must(theirs.Request(request[0], []byte(request[1]), time.Minute)).Data)
+			if !regexp.MustCompile(`^{"error":{"code":"(denied|no_job|no_workspace|no_connection)"`).MatchString(reply) {
+				t.Errorf("%s got %s from %s", c.token.Name, reply, request[0])
+			}
+		}
+		listed := collect(client.New(theirs).Jobs(s.ctx, api.ListJobsRequest{}))
+		if sees := slices.ContainsFunc(listed, func(j api.Job) bool { return j.Job == job }); sees != (c.refused < len(requests)) {
+			t.Errorf("%s lists %+v", c.token.Name, listed)
+		}
+	}
 }

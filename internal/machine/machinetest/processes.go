@@ -91,11 +91,15 @@ var processes = []scenario{
 	{"a port is reached from outside", func(t *testing.T, w *Workspace) {
 		w.need("python3")
 		option, started := handle()
-		server := w.Start(echoServer, option)
+		server := w.Start("echo ${http_proxy##*:}; "+echoServer, option, greeting("out"))
 		server.Await("listening")
+		var proxy uint16
+		_, _ = fmt.Sscan(server.stdout.String(), &proxy)
 		process := started()
-		if _, err := process.Dial(t.Context(), 8001); !errors.Is(err, job.ErrNoListener) {
-			t.Errorf("a closed port gave %v", err)
+		for _, port := range []uint16{8001, proxy} {
+			if _, err := process.Dial(t.Context(), port); !errors.Is(err, job.ErrNoListener) || port == 0 {
+				t.Errorf("port %d, which is closed or the job's proxy, gave %v", port, err)
+			}
 		}
 		conn, err := process.Dial(t.Context(), 8000)
 		if err != nil {

@@ -114,7 +114,7 @@ func (c *curl) run(t *transfer) int {
 	c.request(t)
 	defer t.response.Body.Close()
 	code := t.response.StatusCode
-	c.need(code >= 200 && code != http.StatusNotModified && code != http.StatusProxyAuthRequired && !(c.retry && slices.Contains(retried, code)),
+	c.need(code >= 200 && code != http.StatusNotModified && code != http.StatusProxyAuthRequired && (!c.retry || !slices.Contains(retried, code)),
 		fmt.Sprint("with the status ", code))
 	if c.fail && code >= 400 {
 		if c.showsErrors() {

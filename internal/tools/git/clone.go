@@ -89,7 +89,7 @@ func (c *cloner) run() {
 		c.complete = true
 		return
 	}
-	found := false
+	var found bool
 	if c.start, found = findRemoteRef(c.refs, c.head.Target); c.branch != "" {
 		c.start, found = findRemoteRef(c.refs, repo.BranchPrefix+c.branch, repo.TagPrefix+c.branch)
 	}

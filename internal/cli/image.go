@@ -115,7 +115,7 @@ func (a *app) buildImageCommand() *cobra.Command {
 		if berth, err = a.connect(); err != nil {
 			return err
 		}
-		settings := api.ImageSettings{Source: "Debian 12"}
+		settings := api.ImageSettings{Source: "Debian 12", Env: []string{source.DebianPath}}
 		if len(args) == 1 {
 			return a.importImage(berth, args[0], archive, debian.Architecture, settings)
 		}

@@ -16,6 +16,9 @@ import (
 // The isolate imitates this release's tools.
 const debianRelease = "bookworm"
 
+// DebianPath is the default image's, since dpkg and adduser need the administrator's directories.
+const DebianPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 var defaultPackages = strings.Fields(`bash ca-certificates curl git ripgrep jq mawk patch xxd file less procps unzip xz-utils
 	make gcc g++ libc6-dev python3 python3-dev python3-pip python3-venv python-is-python3 nodejs npm`)
 

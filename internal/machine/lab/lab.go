@@ -62,8 +62,6 @@ func Run(t *testing.T, setup Setup) {
 	modules := slices.Clone(kernel.BaseModules)
 	machineArgs, kernelArgs := qemu.Arguments(qemu.Emulated)
 	if setup.KVM { // Of the processors that QEMU emulates, only AMD's can run guests.
-		// Guests of a guest are too slow for any timeout, unless time is counted in instructions.
-		machineArgs, kernelArgs = append(machineArgs, "-icount", "shift=0"), kernelArgs+" tsc_early_khz=1000000"
 		modules, kernelDir = append(modules, "kvm_amd"), filepath.Join(root, "kernel")
 		machineArgs, setup.Env = append(machineArgs, "-cpu", "EPYC", "-m", "4096"), append(setup.Env, "BERTH_TEST_KERNEL=/kernel")
 	} else {

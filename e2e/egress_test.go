@@ -141,7 +141,7 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 			t.Errorf("%q gave %+v", step[0], r)
 		}
 	}
-	if log := u.berth("audit", "--action", "egress"); !strings.Contains(log, "sends the secret remote") || !strings.Contains(log, "denied") {
+	if log := u.berth("audit", "--action", "egress"); !strings.Contains(log, "sends the secret remote") || !strings.Contains(log, "did not ask") || !strings.Contains(log, "loopback") {
 		t.Errorf("the log has:\n%s", log)
 	}
 	u.berth("down")

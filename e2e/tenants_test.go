@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -42,6 +44,13 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	user{t, environment(f.variables("client")...)}.refuses(api.CodeUnauthorized, "ls")
 	user{t, append(f.env, "NATS_PASSWORD=guess")}.refuses(api.CodeUnauthorized, "ls")
 	user{t, append(alice.env, "NATS_CA=")}.refuses("certificate", "ls")
+
+	// A token that is revoked loses its connections, on which it could hear its fellows' replies.
+	leaked := strings.TrimSpace(alice.berth("token", "create", "leaked"))
+	listener := must(nats.Connect(f.connect("operator").ConnectedUrl(), nats.Token(leaked), nats.RootCAs(f.config+"/ca.pem"), nats.NoReconnect()))
+	defer listener.Close()
+	alice.berth("token", "revoke", leaked)
+	eventually(t, "the revoked token's connection is closed", listener.IsClosed)
 
 	// A tenant is added without a restart.
 	bob.refuses(api.CodeUnauthorized, "ls")

@@ -17,9 +17,9 @@ import (
 	"github.com/berth/berth/internal/tenancy"
 )
 
-// The callout has an account of its own, so that workers, which run hostile code, never see a token.
+// The callout is in NATS's system account, where workers, which run hostile code, never see a token, and connections can be closed.
 const (
-	Account = "AUTH"
+	Account = "SYS"
 	User    = "auth"
 	subject = "$SYS.REQ.USER.AUTH"
 )
@@ -46,6 +46,7 @@ func Start(fleet nats.Options, key string, tenants *tenancy.Registry, log *slog.
 	if err != nil {
 		return nil, fmt.Errorf("connect for the auth callout: %w", err)
 	}
+	tenants.Disconnect = func(user string) error { return disconnect(conn, user) }
 	var answers errgroup.Group
 	answers.SetLimit(64)
 	if _, err = conn.QueueSubscribe(subject, "coordinators", func(request *nats.Msg) {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/berth/berth/internal/fleet"
@@ -20,8 +21,14 @@ func subjectOf(workspace jetstreamfs.Info) policy.Workspace {
 }
 
 func (c *Coordinator) decide(this *call, workspace jetstreamfs.Info, q fleet.Question) (policy.Decision, error) {
+	if workspace.Name != "" { // It becomes part of a subject.
+		if err := jetstreamfs.CheckName("workspace", workspace.Name); err != nil {
+			return policy.Decision{}, err
+		}
+	}
+	// What a token was refused is logged briefly and apart from the workspace's events, so that it can crowd none out.
 	if veto := this.veto(workspace.Name, q.Input); veto != "" {
-		q.Veto, workspace.Settings.Labels = veto, nil
+		q, workspace = fleet.Question{Input: policy.Input{Action: q.Action, Operation: q.Operation, Target: cmp.Or(workspace.Name, q.Target)}, Veto: veto}, jetstreamfs.Info{}
 	}
 	q.Caller, q.Workspace = this.caller, subjectOf(workspace)
 	decision, _, err := c.fleet.Decisions.Decide(this.ctx, c.policy(), q)

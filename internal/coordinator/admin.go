@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/hiding"
 	"github.com/berth/berth/internal/hostrule"
+	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -64,7 +66,9 @@ func (c *Coordinator) listWorkspaces(this *call, request api.ListWorkspacesReque
 		if err != nil {
 			return api.Workspaces{}, err
 		}
-		if this.token != nil && !this.token.Covers(info.Name) {
+		if visible, err := c.sees(this, info, this.caller, "workspace.list"); err != nil {
+			return api.Workspaces{}, err
+		} else if !visible {
 			continue
 		}
 		workspace := describeWorkspace(info)
@@ -134,7 +138,20 @@ func (c *Coordinator) deleteWorkspace(this *call, request api.WorkspaceRequest) 
 	if request.Workspace == "" {
 		return struct{}{}, refuse(api.CodeInvalidRequest, "name the workspace to delete")
 	}
-	if err := c.allowAdmin(this, request.Workspace, "workspace.delete"); err != nil {
+	q := fleet.Question{Input: policy.Input{Action: policy.ActionAdmin, Operation: "workspace.delete"}}
+	workspace, err := c.describe(this, request.Workspace)
+	if err == nil && this.token != nil && this.token.Limited() && tenancy.ConflictOrigin(workspace.Name) == "" {
+		// Deleting it, and forking an older copy back into its name, would be a way round those rules.
+		var writing policy.Decision
+		writing, err = c.policy().Decide(this.ctx, policy.Input{Action: policy.ActionCommit, Operation: "remove", Caller: this.caller, Workspace: subjectOf(workspace)})
+		if !writing.Allow || len(writing.Hidden)+len(writing.ReadOnly) > 0 {
+			q.Veto = "a limited token may not delete a workspace that has paths which it cannot change"
+		}
+	}
+	if err == nil {
+		_, err = c.decide(this, workspace, q)
+	}
+	if err != nil {
 		return struct{}{}, err
 	}
 	return struct{}{}, c.fleet.Store.Delete(this.ctx, this.key(request.Workspace))

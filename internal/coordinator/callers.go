@@ -46,7 +46,7 @@ func (c *call) veto(workspace string, input policy.Input) string {
 	case token == nil:
 	case admin && slices.Contains(operatorsOperations, input.Operation):
 		return "only the fleet's operator may do " + input.Operation
-	case workspace != "" && !token.Covers(workspace):
+	case workspace != "" && !token.Covers(workspace, input.Action == policy.ActionRead || input.Operation == "workspace.delete"):
 		return fmt.Sprintf("the token is not for the workspace %.140q, only for %.400s", workspace, strings.Join(token.Workspaces, ", "))
 	case token.ReadOnly && input.Action != policy.ActionRead:
 		return "the token may only read"

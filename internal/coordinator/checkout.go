@@ -33,7 +33,7 @@ func importMarks(this *call, workspace *jetstreamfs.Workspace, u *upload) (map[s
 	if errors.Is(err, jetstreamfs.ErrNoRevision) {
 		err = nil
 	} else if err == nil {
-		agreed, err = u.batch.Overlay(agreed)
+		agreed, err = u.batch.Overlay(agreed) // Masked, or an operation that failed there for a hidden file could copy it.
 	}
 	return map[string]jetstreamfs.Tree{importMark: agreed, checkoutPrefix + u.checkout: agreed}, err
 }

@@ -154,7 +154,7 @@ var statusCodes = map[string]int{
 	api.CodeUnauthorized: 401, api.CodeDenied: 403, api.CodeNotFound: 404, "ENOENT": 404, api.CodeNoWorkspace: 404, api.CodeNoRevision: 404, api.CodeNoJob: 404,
 	api.CodeNoImage: 404,
 	api.CodeExists:  409, "EEXIST": 409, api.CodeConflict: 409, api.CodeChanged: 412, api.CodeTooLarge: 413, api.CodeBusy: 429,
-	api.CodeInternal: 500, api.CodeStorage: 503, api.CodeUnavailable: 503, api.CodeQuota: 507,
+	api.CodeNoConnection: 404, api.CodeNoListener: 502, api.CodeInternal: 500, api.CodeStorage: 503, api.CodeUnavailable: 503, api.CodeQuota: 507,
 }
 
 var codes = []struct {

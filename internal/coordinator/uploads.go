@@ -18,6 +18,9 @@ const (
 	maxUploads = 128
 	// With this, one tenant's tokens cannot take them all.
 	maxTenantUploads = 48
+	// Operations are kept until their commit. One tenant's have room to import two million files.
+	maxTenantBytes = 1 << 30
+	maxHeldBytes   = 3 * maxTenantBytes
 )
 
 // An upload is a change that spans several requests.
@@ -43,24 +46,49 @@ type uploads struct {
 
 	mu     sync.Mutex
 	parked map[string]*upload
+	// held has the memory of every upload, parked or not.
+	held map[*upload]int
+}
+
+// charge counts an upload, and more memory for it, against its tenant's bounds and the coordinator's.
+func (all *uploads) charge(u *upload, more int) error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.held == nil {
+		all.held = map[*upload]int{}
+	}
+	_, known := all.held[u]
+	all.held[u] += more
+	var theirs, theirBytes, bytes int
+	for other, held := range all.held {
+		if bytes += held; other.caller.Tenant == u.caller.Tenant {
+			theirs, theirBytes = theirs+1, theirBytes+held
+		}
+	}
+	switch {
+	case all.held[u] > maxTenantBytes:
+		return refuse(api.CodeTooLarge, "one commit is limited to about two million operations: split it")
+	case theirBytes > maxTenantBytes || bytes > maxHeldBytes:
+		return refuse(api.CodeBusy, "the uploads in hand are at their limit of about two million operations for a tenant, and six for all: try again shortly")
+	case !known && u.caller.Token != "" && theirs > maxTenantUploads:
+		return refuse(api.CodeBusy, "the tenant is at its limit of %d uploads: try again shortly", maxTenantUploads)
+	case !known && len(all.held) > maxUploads:
+		return refuse(api.CodeBusy, "the coordinator is at its limit of %d uploads: try again shortly", maxUploads)
+	}
+	return nil
+}
+
+func (all *uploads) forget(u *upload) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.held, u)
 }
 
 // park returns the subject at which an upload goes on.
-func (all *uploads) park(u *upload) (string, error) {
+func (all *uploads) park(u *upload) string {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if u.subject == "" {
-		theirs := 0
-		for _, other := range all.parked {
-			if other.caller.Tenant == u.caller.Tenant && u.caller.Token != "" {
-				theirs++
-			}
-		}
-		if theirs >= maxTenantUploads {
-			return "", refuse(api.CodeBusy, "the tenant is at its limit of %d uploads: try again shortly", maxTenantUploads)
-		} else if len(all.parked) >= maxUploads {
-			return "", refuse(api.CodeBusy, "the coordinator is at its limit of %d uploads: try again shortly", maxUploads)
-		}
 		u.subject = all.prefix + rand.Text()
 	}
 	if all.parked == nil {
@@ -70,10 +98,11 @@ func (all *uploads) park(u *upload) (string, error) {
 	subject, caller := u.subject, u.caller
 	u.expiry = time.AfterFunc(uploadIdleLimit, func() {
 		if idle := all.take(subject, caller); idle != nil {
+			all.forget(idle)
 			idle.workspace.Close()
 		}
 	})
-	return u.subject, nil
+	return u.subject
 }
 
 func (all *uploads) take(subject string, caller policy.Caller) *upload {

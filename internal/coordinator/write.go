@@ -136,6 +136,7 @@ func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) 
 	parked := false
 	defer func() {
 		if !parked {
+			c.uploads.forget(u)
 			u.workspace.Close()
 		}
 	}()
@@ -144,13 +145,17 @@ func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) 
 	} else if request.Part != u.parts {
 		return api.Commit{}, refuse(api.CodeInvalidRequest, "the upload expected part %d and got part %d, so nothing of it was committed", u.parts, request.Part)
 	}
+	if request.More || u.parts > 0 {
+		if err := c.uploads.charge(u, files.Cost(request.Ops)); err != nil {
+			return api.Commit{}, err
+		}
+	}
 	if err := u.add(request.Ops, this.attached); err != nil {
 		return api.Commit{}, err
 	}
 	if u.parts++; request.More {
-		subject, err := c.uploads.park(u)
-		parked = err == nil
-		return api.Commit{Changes: []api.Change{}, Continue: subject}, err
+		parked = true
+		return api.Commit{Changes: []api.Change{}, Continue: c.uploads.park(u)}, nil
 	} else if u.finish != nil {
 		return u.finish(this)
 	}

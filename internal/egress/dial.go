@@ -43,7 +43,7 @@ func (s *Session) resolve(ctx context.Context, d *destination, grant Grant) (ope
 		if class := closedClass(address, own, grant.Networks); class == "" {
 			open = append(open, address.Unmap())
 		} else if s.upstream != nil || (i == len(addresses)-1 && open == nil) {
-			return nil, s.refuse(d.host, "it has %s address, which only the operator can open, with the rule private_networks", class)
+			return nil, s.veto(d, "it has %s address, which only the operator can open, with the rule private_networks", class)
 		}
 	}
 	slices.SortStableFunc(open, func(a, b netip.Addr) int { return cmp.Compare(a.BitLen(), b.BitLen()) })

@@ -61,5 +61,6 @@ type Credential struct {
 	Cleartext bool
 }
 
-// A Judge decides about a host for one job. After an error nothing is reached.
-type Judge func(ctx context.Context, host string, port int) (Grant, error)
+// A Judge decides about a host for one job, and logs that. After an error nothing is reached.
+// With a veto, the proxy has refused by itself, and only the logging is left.
+type Judge func(ctx context.Context, host string, port int, veto string) (Grant, error)

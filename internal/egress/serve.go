@@ -175,7 +175,7 @@ func (s *Session) checkHello(guest net.Conn, to *destination) (net.Conn, error) 
 	if hello.Len() == 0 {
 		return nil, io.EOF
 	} else if name, _ := hostrule.Host(named); name != to.host {
-		return nil, s.refuse(to.host, "its port 443 takes only TLS for that very name, and not for %.100q", named)
+		return nil, s.veto(to, "its port 443 takes only TLS for that very name, and not for %.100q", named)
 	}
 	return &rewoundConn{guest, bytes.NewReader(hello.Bytes())}, guest.SetReadDeadline(time.Time{})
 }

@@ -38,14 +38,15 @@ type Session struct {
 	mu           sync.Mutex
 	destinations map[string]*destination
 	warnings     []string
+	overflow     sync.Once
 }
 
 // A destination is a host and port that the job has asked for.
 type destination struct {
-	host           string
-	port           int
-	reached        atomic.Bool
-	sent, received atomic.Int64
+	host            string
+	port            int
+	reached, vetoed atomic.Bool
+	sent, received  atomic.Int64
 
 	mu      sync.Mutex
 	grant   Grant
@@ -90,6 +91,14 @@ func (s *Session) refuse(host, format string, args ...any) *job.Refusal {
 	return refusal
 }
 
+// veto refuses a destination that policy allowed, and has the first such refusal logged.
+func (s *Session) veto(d *destination, format string, args ...any) *job.Refusal {
+	if !d.vetoed.Swap(true) {
+		_, _ = s.judge(s.life, d.host, d.port, fmt.Sprintf(format, args...)) // It is refused whether or not that can be logged.
+	}
+	return s.refuse(d.host, format, args...)
+}
+
 // admit returns a destination with its grant, or a *job.Refusal.
 func (s *Session) admit(host, port string) (*destination, Grant, error) {
 	name, valid := hostrule.Host(host)
@@ -99,12 +108,14 @@ func (s *Session) admit(host, port string) (*destination, Grant, error) {
 	}
 	d := s.destination(name, int(number))
 	if d == nil {
-		return nil, Grant{}, s.refuse(name, "the job is at its limit of %d hosts", maxHosts)
+		full := fmt.Sprintf("the job is at its limit of %d hosts", maxHosts)
+		s.overflow.Do(func() { _, _ = s.judge(s.life, name, int(number), full) })
+		return nil, Grant{}, s.refuse(name, "%s", full)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.granted.IsZero() || (d.grant.Refusal == "" && time.Since(d.granted) > grantLifetime) {
-		grant, err := s.judge(s.life, d.host, d.port)
+		grant, err := s.judge(s.life, d.host, d.port, "")
 		if err != nil {
 			return nil, Grant{}, s.refuse(name, "%v", err)
 		}

@@ -67,7 +67,7 @@ func newWorld(t *testing.T, upstream string) *world {
 		}
 		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 	}
-	w.Session = proxy.Open(t.Context(), "t", func(_ context.Context, host string, _ int) (Grant, error) {
+	w.Session = proxy.Open(t.Context(), "t", func(_ context.Context, host string, _ int, _ string) (Grant, error) {
 		w.asked.Add(1)
 		grant := Grant{Networks: prefixes("127.0.0.1/32")}
 		switch name, _, _ := strings.Cut(host, "."); name {

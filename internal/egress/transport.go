@@ -103,7 +103,7 @@ func (s *Session) prepare(request *http.Request) (out *http.Request, spellings [
 	}
 	if spellings != nil {
 		if slices.Contains([]string{http.MethodTrace, "TRACK"}, request.Method) {
-			return nil, nil, s.refuse(to.host, "%s would echo its secret", request.Method)
+			return nil, nil, s.veto(to, "%s would echo its secret", request.Method)
 		}
 		out.Header.Set("Accept-Encoding", "identity") // A secret could not be found in a compressed response.
 	}

@@ -34,11 +34,7 @@ func ForkLabels(hidden pathrule.Set) map[string]string {
 	if len(hidden) == 0 {
 		return nil
 	}
-	texts := hidden.Texts()
-	for i, text := range texts {
-		texts[i] = strings.NewReplacer(",", "?", " ", "?").Replace(text)
-	}
-	return map[string]string{Label: strings.Join(texts, ",")}
+	return map[string]string{Label: strings.Join(hidden.Texts(), ",")}
 }
 
 // A survey lists the topmost hidden paths of a tree. It is never changed once it is shared.

@@ -11,7 +11,7 @@ import (
 
 // Users holds the passwords of a cluster's fixed users, and the public key of its callout's issuer.
 // The embedded server has none, since its own process lets clients in.
-type Users struct{ Fleet, Operator, Auth, System, Issuer string }
+type Users struct{ Fleet, Operator, Auth, Issuer string }
 
 func user(name, password string) string {
 	if password == "" {
@@ -50,16 +50,14 @@ accounts {
 	}
 	fmt.Fprintf(&text, `  %[1]s {
 %[2]s  }
-  SYS {
-%[3]s  }
 }
-system_account: SYS
+system_account: %[1]s
 
 # A coordinator judges every other client's token.
 authorization {
   timeout: 5
-  auth_callout {issuer: %[4]s, account: %[1]s, auth_users: [fleet, %[5]s, %[6]s, sys]}
+  auth_callout {issuer: %[3]s, account: %[1]s, auth_users: [fleet, %[4]s, %[5]s]}
 }
-`, callout.Account, user(callout.User, users.Auth), user("sys", users.System), users.Issuer, tenancy.Operator, callout.User)
+`, callout.Account, user(callout.User, users.Auth), users.Issuer, tenancy.Operator, callout.User)
 	return text.String()
 }

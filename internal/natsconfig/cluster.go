@@ -59,7 +59,7 @@ func Open(dir string) (*Cluster, error) {
 	}
 	c.Servers, c.Tenants, c.StoreDir = []string{"127.0.0.1"}, []string{tenancy.Default}, "/var/lib/nats"
 	c.AuthKey, c.SecretKey, c.Passwords = string(seed), rand.Text()+rand.Text(), map[string]string{}
-	for _, name := range []string{"fleet", tenancy.Operator, "sys", "route"} {
+	for _, name := range []string{"fleet", tenancy.Operator, "route"} {
 		c.Passwords[name] = rand.Text()
 	}
 	c.Authority, err = newAuthority()
@@ -154,7 +154,7 @@ func (c *Cluster) files(installDir string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	users := Users{Fleet: c.Passwords["fleet"], Operator: c.Passwords[tenancy.Operator], Auth: callout.Password(c.AuthKey), System: c.Passwords["sys"]}
+	users := Users{Fleet: c.Passwords["fleet"], Operator: c.Passwords[tenancy.Operator], Auth: callout.Password(c.AuthKey)}
 	if users.Issuer, err = issuer.PublicKey(); err != nil {
 		return nil, err
 	}

@@ -40,7 +40,8 @@ func Compile(texts ...[]string) (set Set, err error) {
 			_, err := path.Match(glob, "")
 			return err != nil || glob == "" || glob == "." || glob == ".."
 		}
-		if len(globs) > maxNames || strings.HasPrefix(text, "!") || slices.ContainsFunc(globs, malformed) {
+		// A comma is a list or a pair of braces, which a pattern cannot be. Nor could a label keep one, or an outer space.
+		if len(globs) > maxNames || strings.HasPrefix(text, "!") || strings.Contains(text, ",") || strings.TrimSpace(text) != text || slices.ContainsFunc(globs, malformed) {
 			return nil, fmt.Errorf("the path pattern %.200q is malformed", text)
 		}
 		if !anchored {
@@ -118,8 +119,14 @@ func (s Set) MayMatchBelow(dir string) bool {
 func (s Set) Through(literal string) string {
 	names := strings.Split(literal, "/")
 	for _, p := range s {
-		if len(names) < len(p.globs) && slices.Equal(p.globs[:len(names)], names) {
-			return p.text
+		at := p.skip(1)
+		for _, name := range names[:len(names)-1] {
+			at = p.step(at, name)
+		}
+		for i, glob := range p.globs[:len(p.globs)-1] {
+			if at&(1<<i) != 0 && glob == names[len(names)-1] {
+				return p.text
+			}
 		}
 	}
 	return ""

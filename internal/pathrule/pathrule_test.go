@@ -35,8 +35,17 @@ func TestWhatAPatternCovers(t *testing.T) {
 	}
 }
 
+func TestTheDirectoriesOnAPatternsWay(t *testing.T) {
+	set, _ := Compile([]string{"**/.github/workflows", "docs/*/drafts/x", "*.pem"})
+	for path, want := range map[string]bool{".github": true, "a/.github": true, "docs": true, "docs/v1/drafts": true, "docs/readme": false, "a": false, "drafts": false} {
+		if (set.Through(path) != "") != want {
+			t.Errorf("Through(%q) is %q", path, set.Through(path))
+		}
+	}
+}
+
 func TestAPatternThatCannotMatchIsRefused(t *testing.T) {
-	for _, text := range []string{"", "/", "[", "a//b", "../a", "!a", `a\`, strings.Repeat("a/", 70)} {
+	for _, text := range []string{"", "/", "[", "a//b", "../a", "!a", "*.{pem,key}", "a ", `a\`, strings.Repeat("a/", 70)} {
 		if _, err := Compile([]string{text}); err == nil {
 			t.Errorf("%q was taken", text)
 		}

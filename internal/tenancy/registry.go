@@ -33,6 +33,8 @@ type Registry struct {
 	generation atomic.Uint64
 	// Close stops listening for them.
 	Close func()
+	// Disconnect closes a NATS user's connections. Whoever lets tokens in sets it, before any can be revoked.
+	Disconnect func(user string) error
 }
 
 type cached struct {
@@ -108,19 +110,6 @@ func (r *Registry) put(ctx context.Context, key string, record any) error {
 	}
 	defer r.generation.Add(1)
 	return r.records.Put(ctx, key, value)
-}
-
-// remove writes an empty record first, since only a write sends other processes a notice.
-func (r *Registry) remove(ctx context.Context, key string) error {
-	_, sequence, err := read[struct{}](ctx, r, key)
-	if err != nil {
-		return err
-	}
-	defer r.generation.Add(1)
-	if sequence, err = r.records.Swap(ctx, key, []byte("null"), sequence); err != nil {
-		return err
-	}
-	return r.records.Remove(ctx, key, sequence)
 }
 
 // hasRoom reports whether a key may be written, with at most so many below its prefix.

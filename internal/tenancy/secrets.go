@@ -127,7 +127,7 @@ func (r *Registry) DeleteSecret(ctx context.Context, tenant, name string) error 
 	} else if secret == nil {
 		return refuse(api.CodeNotFound, "there is no secret %q", name)
 	}
-	return r.remove(ctx, secretPrefix(tenant)+name)
+	return r.records.Remove(ctx, secretPrefix(tenant)+name, 0)
 }
 
 // Bound returns how closely the secret is bound to a host, for a workspace's jobs, and zero if it is not.

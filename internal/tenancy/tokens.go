@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"fmt"
 	"iter"
 	"path"
 	"regexp"
@@ -74,19 +75,34 @@ func checkWorkspacePatterns(patterns []string) error {
 	return nil
 }
 
-var conflictSuffix = regexp.MustCompile(`-conflict-j[0-9a-z]{24}$`)
+// A name of 60 characters may have been cut, and so be another workspace's.
+var conflictFork = regexp.MustCompile(`^(.{1,59})-conflict-j[0-9a-z]{24}$`)
 
-// covers reports whether patterns name a workspace, or the one whose conflicting changes it keeps. No patterns cover all.
+// ConflictOrigin returns the workspace whose conflicting changes one of this name keeps, or the empty string.
+func ConflictOrigin(workspace string) string {
+	if match := conflictFork.FindStringSubmatch(workspace); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// covers reports whether patterns name a workspace. No patterns cover all.
 func covers(patterns []string, workspace string) bool {
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
-		itself, _ := path.Match(pattern, workspace)
-		origin, _ := path.Match(pattern, conflictSuffix.ReplaceAllString(workspace, ""))
-		return itself || origin
+		matched, _ := path.Match(pattern, workspace)
+		return matched
 	})
 }
 
-// Covers reports whether the token may be used on a workspace.
-func (t *Token) Covers(workspace string) bool { return covers(t.Workspaces, workspace) }
+// Covers reports whether the token may be used on a workspace. The forks that keep its workspaces' conflicts count only
+// for a call that salvages, by reading or deleting: any other could make one, free of the origin's labels and rules.
+func (t *Token) Covers(workspace string, salvages bool) bool {
+	if covers(t.Workspaces, workspace) {
+		return true
+	}
+	origin := ConflictOrigin(workspace)
+	return salvages && origin != "" && covers(t.Workspaces, origin)
+}
 
 // CheckToken refuses what CreateToken would.
 func CheckToken(request api.TokenRequest) error {
@@ -139,6 +155,7 @@ func (r *Registry) Authenticate(ctx context.Context, text string) (*Token, error
 	if len(parts) != 4 {
 		return nil, ErrUnauthorized
 	}
+	r.cache.Remove(tokenPrefix(parts[1]) + parts[2]) // A connection that got in just after its revocation would stay.
 	return r.Identify(ctx, parts[1]+"_"+parts[2]+"_"+digest(text))
 }
 
@@ -176,12 +193,23 @@ func (r *Registry) Revoke(ctx context.Context, tenant, id string) error {
 	if !validTokenID.MatchString(id) {
 		return unknown
 	}
-	if token, _, err := read[Token](ctx, r, tokenPrefix(tenant)+id); err != nil {
+	token, _, err := read[Token](ctx, r, tokenPrefix(tenant)+id)
+	if err != nil {
 		return err
 	} else if token == nil {
 		return unknown
 	}
-	return r.remove(ctx, tokenPrefix(tenant)+id)
+	// It expires first and goes last, so that after a failure between the two it is dead, and can be revoked again.
+	token.Expires = time.Unix(1, 0)
+	if err := r.put(ctx, tokenPrefix(tenant)+id, token); err != nil {
+		return err
+	}
+	if r.Disconnect != nil {
+		if err := r.Disconnect(token.User()); err != nil {
+			return fmt.Errorf("the token is revoked, but its connections may still hear replies, so revoke it again: %w", err)
+		}
+	}
+	return r.records.Remove(ctx, tokenPrefix(tenant)+id, 0)
 }
 
 // TokenID returns the ID that a text is, or that a whole token holds, and otherwise the empty string.

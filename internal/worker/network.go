@@ -17,8 +17,8 @@ import (
 // connect opens the job's way out. A service takes it over, with its connections, and policy is then asked about that.
 func (c *claim) connect(workspace *jetstreamfs.Workspace) *job.Network {
 	tenant, labels := c.job.Caller.Tenant, workspace.Info().Settings.Labels
-	session := c.fleet.Egress.Open(c.running, tenant, func(ctx context.Context, host string, port int) (egress.Grant, error) {
-		return cmp.Or(c.heir.Load(), c).judgeHost(ctx, labels, host, port)
+	session := c.fleet.Egress.Open(c.running, tenant, func(ctx context.Context, host string, port int, veto string) (egress.Grant, error) {
+		return cmp.Or(c.heir.Load(), c).judgeHost(ctx, labels, host, port, veto)
 	})
 	network := &job.Network{Transport: session, Serve: session.Serve, Report: session.Report, Close: session.Close}
 	if c.hasMachines() {
@@ -46,7 +46,7 @@ func (c *claim) secretsFor(ctx context.Context, host string, port int) (bound []
 	return bound, nil
 }
 
-func (c *claim) judgeHost(ctx context.Context, labels map[string]string, host string, port int) (grant egress.Grant, _ error) {
+func (c *claim) judgeHost(ctx context.Context, labels map[string]string, host string, port int, veto string) (grant egress.Grant, _ error) {
 	secrets, err := c.secretsFor(ctx, host, port)
 	if err != nil {
 		return grant, err
@@ -57,7 +57,7 @@ func (c *claim) judgeHost(ctx context.Context, labels map[string]string, host st
 	for _, secret := range secrets {
 		input.Secrets = append(input.Secrets, secret.Name)
 	}
-	decision, _, err := c.ask(fleet.Question{Input: input})
+	decision, _, err := c.ask(fleet.Question{Input: input, Veto: veto})
 	if err != nil || !decision.Allow {
 		return egress.Grant{Refusal: cmp.Or(decision.Reason, "policy gave no reason")}, err
 	}

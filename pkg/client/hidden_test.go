@@ -3,9 +3,12 @@ package client_test
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
@@ -101,6 +104,45 @@ func TestNoCallRevealsAHiddenPath(t *testing.T) {
 		"the fork's history":       collect(h.in("free").Log(ctx, "")), "the log": logOf(h.Client, t, api.AuditRequest{Workspace: "guarded", Outcome: "allowed", Action: "exec"}),
 		"the log's refusals": logOf(h.Client, t, api.AuditRequest{Action: "commit"}),
 	})
+}
+
+func TestACheckoutsMarkHoldsNoHiddenPath(t *testing.T) {
+	_, guest, h := guarded(t)
+	raw := must(nats.Connect(conn.ConnectedUrl(), nats.Token(h.token.Token)))
+	defer raw.Close()
+	for _, ops := range []string{`{"op": "write", "path": "first"}`, `{"op": "copy", "path": "app", "to": "copy", "recursive": true}`} {
+		if reply := must(raw.Request(api.SubjectChange, []byte(`{"workspace": "guarded", "checkout": "c", "ops": [`+ops+`]}`), time.Minute)); len(reply.Header) > 0 {
+			t.Fatalf("%s", reply.Data)
+		}
+	}
+	if differences := collect(guest.Diff(t.Context(), api.DiffRequest{Checkout: "c"})); len(differences) > 0 {
+		t.Errorf("the mark differs from what the caller sees: %+v", differences)
+	}
+}
+
+func TestWhatAJobWasGivenStaysOutOfTheLog(t *testing.T) {
+	h := newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "user"})
+	for _, request := range []api.ExecRequest{
+		{Command: `cat "/etc/$KEY/x"`, Env: map[string]api.Text{"KEY": "hunter2"}}, {Command: `read line; $line`, Stdin: "hunter2 now\n"},
+		{Command: `export KEPT=/x/hunter${N}`, Env: map[string]api.Text{"N": "2"}, Shell: "s"}, {Command: `cat $KEPT`, Shell: "s"},
+	} {
+		h.in("w").exec(request)
+	}
+	if log := logOf(h.Client, t, api.AuditRequest{}); strings.Contains(log, "hunter2") || strings.Count(log, `"escalation":`) != 3 {
+		t.Errorf("the log is %s", log)
+	}
+}
+
+func TestAJobMeetsTheLabelsThatItsWorkspaceHasByThen(t *testing.T) {
+	needLinux(t)
+	s := newSpace(t)
+	service := s.run(api.BackendContainer, "(until cat .env; do sleep 0.1; done 2>/dev/null) &").Service
+	must(s.Configure(s.ctx, api.ConfigureRequest{Labels: map[string]string{"hidden": ".env"}}))
+	must(s.Configure(s.ctx, api.ConfigureRequest{Labels: map[string]string{"other": "label"}}))
+	check(s.write("prompt", "1"))
+	if result := must(berth.Follow(s.ctx, service, io.Discard, io.Discard)); !strings.Contains(result.Reason, "labels changed") {
+		t.Errorf("the service ended with %+v", result)
+	}
 }
 
 func TestTheAuditFiltersAndFollows(t *testing.T) {

@@ -158,10 +158,12 @@ func TestLimitedTokens(t *testing.T) {
 		"writing": agent.in("other").write("file", "x"), "running": errorOf(agent.Exec(ctx, api.ExecRequest{Workspace: "other", Command: "ls"})),
 		"following": errorOf(agent.Follow(ctx, other.Job, nil, nil)), "forking out": errorOf(agent.in("mine").Fork(ctx, "copy")),
 		"forking in": errorOf(agent.in("other").Fork(ctx, "try-2")), "merging in": errorOf(agent.in("mine").Merge(ctx, api.MergeRequest{Source: "other"})),
-		"labelling": errorOf(agent.in("mine").Configure(ctx, api.ConfigureRequest{Labels: map[string]string{"trust": ""}})),
-		"deleting":  agent.in("mine").Delete(ctx), "a token": errorOf(agent.CreateToken(ctx, api.TokenRequest{Name: "more"})),
+		"making a conflict's fork": agent.in("mine-conflict-j"+strings.Repeat("0", 24)).write("file", "x"),
+		"labelling":                errorOf(agent.in("mine").Configure(ctx, api.ConfigureRequest{Labels: map[string]string{"trust": ""}})),
+		"deleting":                 agent.in("mine").Delete(ctx), "a token": errorOf(agent.CreateToken(ctx, api.TokenRequest{Name: "more"})),
 		"secrets": errorOf(agent.Secrets(ctx)), "fsck": errorOf(agent.Fsck(ctx, api.FsckRequest{})),
 	})
+	agent.in(strings.Repeat("n", 5000)).expect("file", api.CodeInvalidName)
 	if listed := collect(agent.Workspaces(ctx)); len(listed) != 1 || strings.Contains(logOf(agent.Client, t, api.AuditRequest{}), "private") {
 		t.Errorf("the agent lists %v, or reads another workspace's log", listed)
 	}
@@ -184,7 +186,7 @@ func TestLimitedTokens(t *testing.T) {
 	})
 
 	check(admin.RevokeToken(ctx, api.RevokeRequest{ID: reader.token.ID}))
-	reader.in("mine").expect("file", api.CodeUnauthorized)
+	reader.in("mine").expect("file", api.CodeUnavailable) // Its connection was closed.
 	expired := must(admin.CreateToken(ctx, api.TokenRequest{Name: "brief", TTLMS: 1}))
 	time.Sleep(5 * time.Millisecond)
 	for _, text := range []string{reader.token.Token, expired.Token, agent.token.Token + "x", strings.Replace(agent.token.Token, "btl_", "bt_", 1)} {

@@ -15,11 +15,19 @@ import (
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
-// A batch keeps its operations until it commits, within this much memory: enough to import two million files.
-const (
-	maxBatchBytes = 1 << 30
-	stepCost      = 400
-)
+// Cost returns how much memory a Batch takes to keep operations until it commits.
+func Cost(ops []api.Op) (bytes int) {
+	const stepCost = 400
+	for _, op := range ops {
+		if op.Do != api.DoData {
+			bytes += stepCost + len(op.Path) + len(op.To) + len(op.Target)
+		}
+		for _, replacement := range op.Replacements {
+			bytes += len(replacement.Old) + len(replacement.New)
+		}
+	}
+	return bytes
+}
 
 // A Batch gathers operations for one commit. Their content goes to the store as it comes, and only the
 // operations are kept, so that they can be carried out again on a newer revision should the commit conflict.
@@ -30,7 +38,6 @@ type Batch struct {
 	hidden    pathrule.Set
 	editor    editor
 	steps     []*step
-	bytes     int
 	// received counts content, of which there is room for the quota, or for what a workspace already over it holds.
 	received, quota, room int64
 	// open is the step whose content may go on, and file is where that goes.
@@ -102,13 +109,6 @@ func (b *Batch) begin(op api.Op) error {
 	if err := check(op, len(b.steps)+1); err != nil {
 		return err
 	}
-	b.bytes += stepCost + len(op.Path) + len(op.To) + len(op.Target)
-	for _, replacement := range op.Replacements {
-		b.bytes += len(replacement.Old) + len(replacement.New)
-	}
-	if b.bytes > maxBatchBytes {
-		return refuse(api.CodeTooLarge, "one commit is limited to about two million operations: split it")
-	}
 	op.Data = ""
 	b.open = &step{Op: op}
 	b.steps = append(b.steps, b.open)
@@ -165,9 +165,13 @@ func (b *Batch) Edit(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 	return again.edit, nil
 }
 
-// Overlay returns another tree of the workspace with the batch's operations forced on it. One that does not fit it is left out.
+// Overlay returns another tree of the workspace, without its hidden paths, and with the batch's operations forced on it. One that does not fit it is left out.
 func (b *Batch) Overlay(tree jetstreamfs.Tree) (jetstreamfs.Tree, error) {
-	overlay := newEditor(b.ctx, tree.Edit())
+	edit, err := hiding.Mask(b.ctx, b.workspace.Info().ID, tree, b.hidden)
+	if err != nil {
+		return jetstreamfs.Tree{}, err
+	}
+	overlay := newEditor(b.ctx, edit)
 	for _, s := range b.steps {
 		forced := *s
 		forced.Recursive = s.Type != api.TypeNone || s.Recursive

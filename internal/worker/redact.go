@@ -28,7 +28,7 @@ func (a *attempt) redact(reason string) string {
 			continue
 		}
 		// Streamed input is not at hand, so with it only the words that every reason has are spared.
-		if (a.Stdin != nil && word != "needs" && word != "Linux") ||
+		if (a.job.StdinOpen && word != "needs" && word != "Linux") ||
 			slices.ContainsFunc(given, func(text []byte) bool { return bytes.Contains(text, []byte(word)) }) ||
 			slices.ContainsFunc(values, func(value string) bool { return len(value) >= shortest && strings.Contains(word, value) }) {
 			words[i] = "…"

@@ -1,20 +1,28 @@
-// Command coordinator serves Berth's NATS API: it decides where each job runs, and carries out file calls.
+// Command coordinator serves Berth's NATS and HTTP APIs: it decides where each job runs, and carries out file calls.
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"os"
+
+	"github.com/spf13/pflag"
 
 	"github.com/berth/berth/internal/callout"
 	"github.com/berth/berth/internal/coordinator"
 	"github.com/berth/berth/internal/daemon"
+	"github.com/berth/berth/internal/gateway"
 )
 
 func main() {
 	var settings coordinator.Settings
+	var web gateway.Settings
 	os.Exit(daemon.Main(daemon.Program{
-		Name: "coordinator", Summary: "serves Berth's NATS API",
-		Flags: settings.Flags, Prepare: settings.Load,
+		Name: "coordinator", Summary: "serves Berth's NATS and HTTP APIs",
+		Flags:   func(flags *pflag.FlagSet) { settings.Flags(flags); web.Flags(flags) },
+		Prepare: func(ctx context.Context) error { return errors.Join(web.Check(), settings.Load(ctx)) },
 		Run: func(ctx context.Context, process daemon.Process) error {
 			if key := os.Getenv("BERTH_AUTH_KEY"); key != "" {
 				stop, err := callout.Start(process.Conn.Opts, key, process.Tenants, process.Log)
@@ -28,8 +36,34 @@ func main() {
 				return err
 			}
 			defer service.Close()
+			if web.Address != "" {
+				return serveHTTP(ctx, process, web)
+			}
 			<-ctx.Done()
 			return nil
 		},
 	}, os.Args[1:]))
+}
+
+// serveHTTP serves until the context ends.
+func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Settings) error {
+	connect, err := gateway.Beside(process.Conn)
+	if err != nil {
+		return err
+	}
+	others := daemon.Probes("")
+	delete(others, "GET /metrics") // They are for --http, which is not public.
+	delete(others, "GET /readyz")
+	// Coordinators share the key of the auth callout, and workers lack it.
+	key := cmp.Or(os.Getenv("BERTH_AUTH_KEY"), rand.Text())
+	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Others: others, Log: process.Log})
+	defer api.Close()
+	address, stop, err := api.Listen()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	process.Log.Info("serving the HTTP API", "address", address.String())
+	<-ctx.Done()
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -52,6 +53,15 @@ func (d *doorkeeper) Check(client server.ClientAuthentication) bool {
 		Permissions: &server.Permissions{Publish: &server.SubjectPermission{Allow: publish}, Subscribe: &server.SubjectPermission{Allow: subscribe}},
 	})
 	return true
+}
+
+// knows reports whether a token is a user's. The fleet's own is not.
+func (d *doorkeeper) knows(text string) bool {
+	if subtle.ConstantTimeCompare([]byte(text), []byte(d.operatorToken)) == 1 {
+		return true
+	}
+	_, err := d.tenants.Load().Authenticate(context.Background(), text)
+	return !errors.Is(err, tenancy.ErrUnauthorized)
 }
 
 // account returns a tenant's account, which it makes on first use, as package natsconfig would have written it.

@@ -20,6 +20,7 @@ import (
 	"github.com/berth/berth/internal/coordinator"
 	"github.com/berth/berth/internal/daemon"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/role/isolateworker"
 	"github.com/berth/berth/internal/role/vmworker"
 	"github.com/berth/berth/internal/worker"
@@ -38,6 +39,7 @@ type Settings struct {
 	IdleExit time.Duration
 	Isolate  isolateworker.Settings
 	Linux    vmworker.Settings
+	Gateway  gateway.Settings
 }
 
 // ReadSettings returns the settings that the BERTH_* variables give.
@@ -48,6 +50,7 @@ func ReadSettings() (*Settings, error) {
 	flags.DurationVar(&s.IdleExit, "idle-exit", 30*time.Minute, "")
 	s.Isolate.Flags(flags)
 	s.Linux.Flags(flags)
+	s.Gateway.Flags(flags)
 	if err := daemon.FromEnvironment(flags); err != nil {
 		return nil, err
 	}
@@ -74,6 +77,7 @@ func absoluteList(list string) (absolute string, err error) {
 type Server struct {
 	// Address is how clients reach it.
 	Address     Address
+	door        *doorkeeper
 	coordinator *coordinator.Coordinator
 	workers     []*worker.Worker
 	// failed ends if a worker or JetStream does. The next command then starts a fresh server.
@@ -92,7 +96,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if err := settings.Load(ctx); err != nil {
+	if err := errors.Join(settings.Gateway.Check(), settings.Load(ctx)); err != nil {
 		return nil, err
 	}
 	s.Address.Policy = settings.Policy
@@ -109,22 +113,10 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	// The coordinator closes after the workers, so that it can still tell clients how their jobs ended.
 	stopWorkers := s.cleanups[len(s.cleanups)-1]
 	s.cleanups = append(s.cleanups[:len(s.cleanups)-1], func() error { s.coordinator.Close(); return nil }, stopWorkers)
-	listener, err := listen(address.HTTPPort)
-	if err != nil {
+	if err := s.serveHTTP(settings, log); err != nil {
 		return nil, err
 	}
-	s.Address.HTTPPort = listener.Addr().(*net.TCPAddr).Port
-	stopHTTP := daemon.ServeHTTP(listener, address.Token)
-	s.cleanups = append(s.cleanups, func() error { stopHTTP(); return nil })
 	return s, nil
-}
-
-// listen takes a loopback port, or any free one if that is in use.
-func listen(port int) (net.Listener, error) {
-	if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
-		return listener, nil
-	}
-	return net.Listen("tcp", "127.0.0.1:0")
 }
 
 func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, log *slog.Logger) (*fleet.Fleet, error) {
@@ -137,7 +129,7 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 	if err != nil {
 		return nil, err
 	}
-	s.Address.NATSPort = embedded.Addr().(*net.TCPAddr).Port
+	s.door, s.Address.NATSPort = door, embedded.Addr().(*net.TCPAddr).Port
 	s.cleanups = append(s.cleanups, func() error {
 		conn.Close()
 		embedded.Shutdown()

@@ -143,6 +143,23 @@ func (c *Client) roundTrip(ctx context.Context, r request, message []byte) (*nat
 	return nil, unavailable("%v", err)
 }
 
+// Call sends one request on a subject of package api, and decodes the reply into a value. It is for
+// callers that page or wait in their own way. The context's end leaves a job running.
+func (c *Client) Call(ctx context.Context, subject string, body, reply any) error {
+	r := request{subject: subject, body: body}
+	if subject == api.SubjectExec || strings.HasPrefix(subject, "berth.v1.admin.") {
+		r.timeout = adminTimeout + 2*time.Hour // A job may be queued for an hour, and then run for a day.
+	}
+	_, err := c.send(ctx, r, reply)
+	return err
+}
+
+// Input gives one part of its input to a job that has StdinOpen. Attach does that for a whole stream.
+func (c *Client) Input(ctx context.Context, part api.InputRequest, data []byte) (written api.Written, err error) {
+	_, err = c.send(ctx, request{subject: api.SubjectJobInput, body: part, attached: data}, &written)
+	return written, err
+}
+
 func call[Reply any](ctx context.Context, c *Client, subject string, body any) (reply Reply, err error) {
 	_, err = c.send(ctx, request{subject: subject, body: body}, &reply)
 	return reply, err

@@ -1,0 +1,43 @@
+package standalone
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/berth/berth/internal/daemon"
+	"github.com/berth/berth/internal/gateway"
+)
+
+// serveHTTP serves the gateway on loopback, and at the settings' address too if they have one.
+func (s *Server) serveHTTP(settings *Settings, log *slog.Logger) error {
+	listener, err := listen(s.Address.HTTPPort)
+	if err != nil {
+		return err
+	}
+	s.Address.HTTPPort = listener.Addr().(*net.TCPAddr).Port
+	others := daemon.Probes(s.Address.Token)
+	api := gateway.New(gateway.Config{Settings: settings.Gateway, Connect: gateway.InProcess(s.door.server, s.door.knows), Key: s.Address.Token, Others: others, Log: log})
+	s.atClose(api.Close)
+	s.atClose(api.Serve(listener, nil))
+	if settings.Gateway.Address == "" {
+		return nil
+	}
+	_, stop, err := api.Listen()
+	if err == nil {
+		s.atClose(stop)
+	}
+	return err
+}
+
+func (s *Server) atClose(stop func()) {
+	s.cleanups = append(s.cleanups, func() error { stop(); return nil })
+}
+
+// listen takes a loopback port, or any free one if that is in use.
+func listen(port int) (net.Listener, error) {
+	if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+		return listener, nil
+	}
+	return net.Listen("tcp", "127.0.0.1:0")
+}

@@ -65,6 +65,7 @@ func (p *process) printEnvironment(env []string, terminator string) int {
 	if p.unordered || slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, functionPrefix) }) {
 		declineFlag("listing this environment")
 	}
+	p.machine.MindLent("listing the environment")
 	for _, entry := range env {
 		p.output(entry + terminator)
 	}
@@ -87,6 +88,7 @@ func programPrintenv(p *process, args, env []string) int {
 		if value, ok := lookupEnv(env, name); ok && !strings.Contains(name, "=") {
 			p.output(value + terminator)
 		} else {
+			p.mindLent(name)
 			status = 1
 		}
 	}
@@ -152,6 +154,7 @@ func programEnv(p *process, args, env []string) int {
 		case '0':
 			terminator = "\x00"
 		case 'u':
+			p.mindLent(value)
 			env = withoutVariable(env, value)
 		case 'C':
 			dir = value

@@ -77,6 +77,9 @@ func (sh *Shell) listVariables(attrs attribute) int {
 	if attrs == 0 || attrs&(integer|readonly) != 0 || sh.dash {
 		declineFlag("listing bash's own variables")
 	}
+	if attrs&exported != 0 {
+		sh.machine.MindLent("listing the environment")
+	}
 	for _, name := range sh.names() {
 		if v := sh.lookup(name); v.is(attrs) {
 			sh.print(sh.describe(name, v))

@@ -59,6 +59,7 @@ func (sh *Shell) unsetVariable(r reference) int {
 		return 0
 	}
 	r, v := sh.resolve(r)
+	sh.mindLent(r.name)
 	switch {
 	case sh.isReadonly(r.name):
 		return sh.fail(1, "%s: cannot unset: readonly variable", r.name)

@@ -188,6 +188,9 @@ func (x *expansion) names(p *script.Param, o origin) {
 	if p.Name == "_" || slices.ContainsFunc(computedNames, hasPrefix) || slices.ContainsFunc(machineNames, hasPrefix) {
 		decline("listing bash's own variables")
 	}
+	if slices.ContainsFunc(lentNames, hasPrefix) {
+		x.sh.machine.MindLent("listing the environment")
+	}
 	names := slices.DeleteFunc(x.sh.names(), func(name string) bool { return !hasPrefix(name) || !x.sh.lookup(name).assigned })
 	if p.Index == "*" && x.sh.ifs() == "" {
 		o = quoted

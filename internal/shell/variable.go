@@ -113,6 +113,7 @@ func (sh *Shell) lookup(name string) *variable {
 	if v, _ := sh.find(name); v != nil {
 		return v
 	}
+	sh.mindLent(name)
 	return sh.computed(name)
 }
 

@@ -164,6 +164,11 @@ func (k *Kernel) Call(op sys.Op, a, b int64, in, out []byte) int64 {
 		return k.reap(a)
 	case sys.OpAnswer:
 		return k.answer(a, int(b))
+	case sys.OpMindLent:
+		if k.attempt.CanEscalate && k.attempt.Net != nil {
+			k.decline(abandon.Syntax, shorten(string(in)))
+		}
+		return 0
 	case sys.OpRandom:
 		return int64(rand.Uint32())
 	case sys.OpExit, sys.OpDecline, sys.OpLimit:

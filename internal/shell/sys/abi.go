@@ -40,6 +40,7 @@ const (
 	OpRandom                // → 32 random bits. The guest's own generator is frozen in the snapshot.
 	OpAnswer                // request, status or negated Errno
 	OpSpawnModule           // as OpSpawn, with the path of a WebAssembly program before the Command
+	OpMindLent              // in names a use of the variables that Linux lends a job, over which the host may decline
 )
 
 // The handles that a job starts with.

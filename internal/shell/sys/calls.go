@@ -256,5 +256,8 @@ func (f *File) WriteString(text string) (int, error) {
 	return len(text), nil
 }
 
+// MindLent declines the job over what is named, if Linux would take it and lend it variables.
+func (m *Machine) MindLent(what string) { m.host(OpMindLent, 0, 0, what, nil) }
+
 // Random returns 32 random bits.
 func (m *Machine) Random() int64 { return m.host(OpRandom, 0, 0, "", nil) }

@@ -26,10 +26,11 @@ func TestScripts(t *testing.T) {
 			testenv.Missing(t, "%s", problem)
 		}
 	})
+	engine := jsEngine(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
-			u := user{t, environment("BERTH_HOME=" + filepath.Join(env.WorkDir, ".home"))}
+			u := user{t, environment("BERTH_HOME="+filepath.Join(env.WorkDir, ".home"), "BERTH_JS_ENGINE="+engine)}
 			env.Vars = append(env.Vars, u.env...)
 			env.Defer(func() { u.berth("down") })
 			return nil

@@ -124,8 +124,9 @@ func TestModulesGiveValues(t *testing.T) {
 
 func TestBadModulesSayWhatAndWhere(t *testing.T) {
 	for source, want := range map[string][]string{
-		"\nconst = 1": {"SyntaxError", "at /workspace/[main]:2:7"},
-		"\n\nnull.x":  {"TypeError", "/workspace/[main]:3:"},
+		"\nconst = 1":  {"SyntaxError", "at /workspace/[main]:2:7"},
+		"while (true)": {"SyntaxError"},
+		"\n\nnull.x":   {"TypeError", "/workspace/[main]:3:"},
 		"type A = 1;\ntype B = 2;\nthrow new Error('mine' as string)":         {"Error: mine", "/workspace/[main]:3:"},
 		`throw { not: "an error" }`:                                           {"Uncaught { not: 'an error' }"},
 		`throw new SyntaxError("once")`:                                       {"SyntaxError: once"},

@@ -50,7 +50,7 @@ func (v *View) Checkpoint() (rollBack func(), err error) {
 	trees := map[*jetstreamfs.Edit]jetstreamfs.Tree{v.workspace: v.workspace.Tree(), tmp: tmp.Tree()}
 	tmpNames, vacated := maps.Clone(v.tmpNames), maps.Clone(v.vacated)
 	return func() {
-		v.Resume()
+		_ = v.Resume()
 		defer v.lock()()
 		for edit, tree := range trees {
 			edit.Rewind(tree)

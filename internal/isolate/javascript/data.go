@@ -128,7 +128,8 @@ func (s *session) collate(a args) (any, error) {
 func (s *session) transpile(a args) (any, error) {
 	script := compiler.Script{Extension: a.String(0), Source: a.String(1), CommonJS: a.Bool(2)}
 	// With the tenant in the key, no job can tell by the time what another tenant's have run.
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %s", s.attempt.Tenant, script.Extension, script.CommonJS, script.Source))
+	considered := script.Source[:min(len(script.Source), compiler.MaxScriptBytes+1)] // A longer one is refused.
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %s", s.attempt.Tenant, script.Extension, script.CommonJS, considered))
 	if transpiled, ok := s.engine.transpiled.Get(key); ok {
 		return transpiled, nil
 	}

@@ -46,7 +46,7 @@ func (s *session) fetch(a args) (any, error) {
 	if s.attempt.Net == nil {
 		return nil, &quickjs.Error{Code: "ERR_NETWORK_REFUSED", Message: "this job has no network"}
 	}
-	request, err := http.NewRequest(asked.Method, asked.URL, bytes.NewReader([]byte(string(a.Bytes(2)))))
+	request, err := http.NewRequest(asked.Method, asked.URL, bytes.NewReader(bytes.Clone(a.Bytes(2))))
 	if err != nil {
 		return nil, err
 	}

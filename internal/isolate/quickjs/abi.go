@@ -62,9 +62,6 @@ var exportNames = [...]string{
 	promiseState: "JS_PromiseState", promiseResult: "JS_PromiseResult",
 }
 
-// recursiveExports can run a script's code.
-var recursiveExports = []export{evaluate, callFunction, executeJob, toFloat, toCString}
-
 // InstantiateImports gives a runtime the functions that the engine imports.
 func InstantiateImports(ctx context.Context, engine wazero.Runtime) error {
 	const errnoNotSupported = 52
@@ -144,7 +141,7 @@ func (vm *VM) handOver(v value) (pointer uint64, length int) {
 	if vm.call(freeValue, vm.context, uint64(v)); !ok {
 		return 0, 0
 	}
-	return vm.cString(text), len(text)
+	return vm.cString(string(text)), len(text)
 }
 
 // trackRejection takes the boxes of a promise and its reason, and whether it has now been handled.

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -45,16 +45,6 @@ func (e *Error) Error() string { return e.Message }
 type Code string
 
 func (c Code) Error() string { return string(c) }
-
-// Uncaught is an exception that the runtime script could not report itself.
-type Uncaught struct{ Text string }
-
-func (u *Uncaught) Error() string { return u.Text }
-
-// A Crash is a panic of the host over what it found in the engine's memory.
-type Crash struct{ cause any }
-
-func (c *Crash) Error() string { return fmt.Sprint(c.cause) }
 
 // errPending says that the engine holds an exception, which is to be thrown on.
 var errPending = errors.New("an exception is pending")
@@ -107,10 +97,19 @@ func (vm *VM) lend(data []byte, use func(pointer uint64) uint64) value {
 }
 
 func (vm *VM) newText(text []byte) value {
-	if !utf8.Valid(text) { // This decoder replaces what the Encoding Standard says to.
-		text, _ = unicode.UTF8.NewDecoder().Bytes(text)
+	if !utf8.Valid(text) {
+		return vm.newRepairedText(text)
 	}
 	return vm.lend(text, func(pointer uint64) uint64 { return vm.call(newString, vm.context, pointer, uint64(len(text))) })
+}
+
+// newRepairedText replaces what the Encoding Standard says to. That can triple the text, so it is done in the job's memory.
+func (vm *VM) newRepairedText(text []byte) value {
+	pointer := vm.malloc(3 * len(text))
+	length, _, _ := unicode.UTF8.NewDecoder().Transform(vm.Memory.Slice(pointer, uint64(3*len(text))), text, true)
+	result := value(vm.call(newString, vm.context, pointer, uint64(length)))
+	vm.call(free, pointer)
+	return result
 }
 
 func (vm *VM) newValue(from any) value {
@@ -179,24 +178,22 @@ func (vm *VM) bytes(array value) []byte {
 	return vm.Memory.Slice(pointer, vm.load32(vm.scratch))
 }
 
-// text converts a value to a string, with U+FFFD for each lone surrogate.
-func (vm *VM) text(v value) (_ string, ok bool) {
+// text converts a value to a string, and returns a copy of it with U+FFFD for each lone surrogate.
+func (vm *VM) text(v value) (_ []byte, ok bool) {
 	pointer := vm.pointer(toCString, vm.context, vm.scratch, uint64(v), 0)
 	if pointer == 0 {
-		return "", false
+		return nil, false
 	}
-	data := vm.Memory.Slice(pointer, vm.load32(vm.scratch))
+	data := bytes.Clone(vm.Memory.Slice(pointer, vm.load32(vm.scratch)))
 	if !utf8.Valid(data) {
-		data = bytes.Clone(data)
 		for i := range max(0, len(data)-2) {
 			if data[i] == 0xed && data[i+1] >= 0xa0 {
 				copy(data[i:], "\ufffd")
 			}
 		}
 	}
-	text := string(data)
 	vm.call(freeCString, vm.context, pointer)
-	return text, true
+	return data, true
 }
 
 // Args are the arguments of a call of the host. The runtime script has checked their types.
@@ -233,6 +230,11 @@ func (a Args) Int(i int) int64 { return int64(a.Float(i)) }
 
 // String returns a string.
 func (a Args) String(i int) string {
+	text := a.text(i)
+	return unsafe.String(unsafe.SliceData(text), len(text)) // Nothing else holds it, and it may be as large as the heap.
+}
+
+func (a Args) text(i int) []byte {
 	text, ok := a.vm.text(a.at(i))
 	if !ok {
 		a.vm.must(exception)
@@ -245,7 +247,7 @@ func (a Args) Bytes(i int) []byte {
 	if v := a.at(i); v.tag() == tagObject {
 		return a.vm.bytes(v)
 	}
-	return []byte(a.String(i))
+	return a.text(i)
 }
 
 // PromiseState returns 0 if a promise is pending, 1 if it is fulfilled, and 2 if it is rejected.

@@ -3,9 +3,11 @@
 package quickjs
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 
 	"github.com/tetratelabs/wazero/api"
@@ -21,6 +23,8 @@ const (
 	// spareHeap is claimed before the snapshot, so that a small job neither grows the memory nor collects.
 	spareHeap    = 2 << 20
 	scratchBytes = 32 << 10
+	// maxNesting bounds calls of the engine from within its calls of the host, which take Go's stack.
+	maxNesting = 32
 )
 
 // Prepare rewrites the engine so that it can be stopped, and restored from a snapshot.
@@ -41,8 +45,8 @@ type Host interface {
 
 // A Layout says where things are in the memory of all the instances of one snapshot.
 type Layout struct {
-	runtime, context, scratch, randomState uint64
-	hooks                                  [hookCount]value
+	runtime, context, scratch, stackTop, randomState uint64
+	hooks                                            [hookCount]value
 }
 
 // The functions that the runtime script returns, in order.
@@ -63,7 +67,8 @@ type VM struct {
 	// ctx carries the VM to the host's functions.
 	ctx context.Context
 	// idle holds wazero's handles on each export. One serves a single call, and calls nest.
-	idle [len(exportNames)][]api.Function
+	idle    [len(exportNames)][]api.Function
+	nesting int
 	// failure is why the VM is unwinding.
 	failure error
 }
@@ -79,6 +84,9 @@ func NewVM(in *instance.Instance, layout *Layout) *VM {
 
 // call calls an export. If that traps or is aborted, it unwinds to guard.
 func (vm *VM) call(f export, args ...uint64) uint64 {
+	if vm.nesting++; vm.nesting > maxNesting {
+		vm.Abort(errors.New("stack overflow in calls of the host"))
+	}
 	var function api.Function
 	if n := len(vm.idle[f]); n > 0 {
 		function, vm.idle[f] = vm.idle[f][n-1], vm.idle[f][:n-1]
@@ -90,6 +98,7 @@ func (vm *VM) call(f export, args ...uint64) uint64 {
 	if err := function.CallWithStack(vm.ctx, stack[:]); err != nil {
 		vm.Abort(err)
 	}
+	vm.nesting--
 	vm.idle[f] = append(vm.idle[f], function)
 	return stack[0]
 }
@@ -108,18 +117,24 @@ func (vm *VM) Abort(err error) {
 }
 
 func (vm *VM) guard(host Host, work func()) (err error) {
-	vm.host, vm.failure = host, nil
+	vm.host, vm.failure, vm.nesting = host, nil, 0
 	defer func() {
 		if fault := recover(); fault != nil && vm.failure == nil {
-			vm.failure = &Crash{fault}
+			vm.failure = fmt.Errorf("%v", fault)
 		}
-		for _, f := range recursiveExports { // Each handle keeps the native stack that it has grown.
-			vm.idle[f] = nil
+		if vm.failure != nil || vm.wentDeep() { // Each handle keeps the native stack that it has grown.
+			clear(vm.idle[:])
 		}
 		vm.host, err = nil, vm.failure
 	}()
 	work()
 	return nil
+}
+
+// wentDeep reports whether the script has written its stack some hundred calls down.
+func (vm *VM) wentDeep() bool {
+	var untouched [2048]byte
+	return !bytes.Equal(vm.Memory.Slice(vm.stackTop-(32<<10), uint64(len(untouched))), untouched[:])
 }
 
 // Boot starts the engine and evaluates the runtime script, which finds the host's functions in the global
@@ -128,7 +143,8 @@ func (vm *VM) Boot(host Host, functions []string, name, script string) error {
 	return vm.guard(host, func() {
 		vm.call(initialize)
 		stack := vm.malloc(stackLimit + stackMargin)
-		vm.Module.ExportedGlobal("__stack_pointer").(api.MutableGlobal).Set((stack + stackLimit + stackMargin) &^ 15)
+		vm.stackTop = (stack + stackLimit + stackMargin) &^ 15
+		vm.Module.ExportedGlobal("__stack_pointer").(api.MutableGlobal).Set(vm.stackTop)
 		vm.scratch = vm.malloc(scratchBytes)
 		if vm.pointer(qjsInit) != 0 {
 			vm.Abort(errors.New("the engine did not start"))
@@ -152,6 +168,7 @@ func (vm *VM) Boot(host Host, functions []string, name, script string) error {
 		vm.call(qjsCollect)
 		vm.call(qjsSetThreshold, vm.pointer(qjsAllocated)+spareHeap/2)
 		vm.call(free, vm.malloc(spareHeap))
+		clear(vm.Memory.Slice(stack, vm.stackTop-stack))
 	})
 }
 
@@ -234,7 +251,7 @@ func (vm *VM) callHook(hook int, args ...value) value {
 func (vm *VM) must(v value) value {
 	if v == exception {
 		text, _ := vm.text(value(vm.call(getException, vm.context)))
-		vm.Abort(&Uncaught{text})
+		vm.Abort(fmt.Errorf("uncaught %.300s", text))
 	}
 	return v
 }

@@ -43,7 +43,13 @@ function readWhole(file: unknown, flag: Options["flag"], asText: boolean): strin
 }
 
 export function readFile(file: unknown, options?: unknown): string | Buffer {
-  if (options === "utf8") return readWhole(file, undefined, true) as string;
+  if ((options === "utf8" || options === "utf-8") && typeof file === "string") {
+    try {
+      return host.readFile(file, true);
+    } catch {
+      // The long way, below, finds the words for it.
+    }
+  }
   const { encoding, flag } = toOptions(options);
   const decoder = encoding ? codec(encoding) : undefined;
   const content = readWhole(file, flag, decoder === utf8);

@@ -135,7 +135,7 @@ export function resolveImport(importer: string, specifier: string): string {
 export function loadImport(name: string): string {
   if (name === mainPath) {
     // An import at the end is resolved only if all before it has parsed, which tells a fault of syntax from a later one.
-    return prepare(name, read(name), main.typed, false) + (main.typed ? "" : '\n;import "berth:shell"');
+    return prepare(name, read(name), main.typed, false) + (main.typed ? "" : '\nimport "berth:shell"');
   }
   if (builtIns.has(name)) return exporting(name, builtIns.get(name));
   const isModule = isTyped(name) && !name.endsWith(".cts");

@@ -42,9 +42,9 @@ func FindMke2fs() (string, error) {
 }
 
 // diskBytes has room for a job that reaches its limit beside one that nearly has.
-func diskBytes(limit, hostBytes int64) int64 {
+func diskBytes(limit, freeBytes int64) int64 {
 	const overhead, mebibyte = 256 << 20, 1 << 20
-	return (min(limit, hostBytes/2)*2 + overhead) / mebibyte * mebibyte
+	return (min(limit, freeBytes/2)*2 + overhead) / mebibyte * mebibyte
 }
 
 // CreateDisk makes a sparse file with an empty filesystem, for jobs with a scratch limit. The
@@ -57,7 +57,7 @@ func CreateDisk(ctx context.Context, path string, limit int64, uid, gid int) err
 	var host unix.Statfs_t
 	err = errors.Join(unix.Statfs(filepath.Dir(path), &host), os.WriteFile(path, nil, 0o600))
 	if err == nil {
-		err = os.Truncate(path, diskBytes(limit, int64(host.Blocks)*host.Bsize))
+		err = os.Truncate(path, diskBytes(limit, int64(host.Bavail)*host.Bsize))
 	}
 	if err != nil {
 		return fmt.Errorf("make the scratch disk: %w", err)

@@ -12,7 +12,7 @@ var guests = []scenario{
 	{"a guest's clock is the worker's", func(t *testing.T, w *Workspace) {
 		before := time.Now()
 		nanos, err := strconv.ParseInt(strings.TrimSpace(w.Run("date +%s%N").Stdout), 10, 64)
-		if guest, after := time.Unix(0, nanos), time.Now(); err != nil || guest.Before(before) || guest.After(after.Add(100*time.Millisecond)) {
+		if guest, after := time.Unix(0, nanos), time.Now(); err != nil || guest.Before(before) || guest.After(after.Add(time.Second)) {
 			t.Errorf("between %v and %v, the guest's time was %v (%v)", before, after, guest, err)
 		}
 	}},

@@ -74,34 +74,35 @@ func NewVMPool(t testing.TB, driver machine.Driver, programs ...string) *Pool {
 	return pool
 }
 
-// Scenarios by name, as they run on virtual machines.
-var (
-	// needNewMachine cannot borrow the last one's. Nor can those about saves and faults.
-	needNewMachine = []string{"a command runs as bash -c does"}
-	// takeMinutes run only if Whole.
-	takeMinutes = []string{}
-)
+// quick names the scenarios that virtual machines run unless Whole: a minute's worth, which touches each part of computerd.
+var quick = []string{
+	"a command runs as bash -c does", "a guest's clock is the worker's", "a job cannot command the guest's kernel",
+	"the working directory", "input and output stream", "each job has a proxy of its own", "a signal reaches every process",
+	"what a job leaves running can stay", "a kept shell tells its state", "directories can be renamed", "a job sees edits from outside",
+	"a job that is not committed leaves no trace", "a job has only loopback", "a job cannot reach computerd or change its mounts",
+	"a stop ends every process and keeps the changes", "output is bounded", "abuse hurts only its own job", "a machine ends with its computerd",
+}
 
 // RunVM is Run for virtual machines. An emulated one takes seconds to start, so scenarios pass
-// theirs on. Unless Whole, those about files keep it where they would move on, and the slowest are left out.
+// theirs on, unless they are about saves or faults. Unless Whole, those about files also keep it
+// where they would move on.
 func RunVM(t *testing.T, driver machine.Driver) {
-	pool, scenarios := NewVMPool(t, driver, GuestPrograms...), slices.Concat(everything(), guests)
-	for _, name := range slices.Concat(needNewMachine, takeMinutes) {
+	// The first scenario expects a new machine.
+	pool, scenarios := NewVMPool(t, driver, GuestPrograms...), slices.Insert(everything(), 1, guests...)
+	for _, name := range quick {
 		if !has(scenarios, name) {
 			t.Errorf("there is no scenario %q", name)
 		}
 	}
-	for _, s := range scenarios {
+	for i, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
-			if slices.Contains(takeMinutes, s.name) && !Whole() {
+			if !slices.Contains(quick, s.name) && !Whole() {
 				t.Skip("set BERTH_TEST_WHOLE=1 to run this on virtual machines")
 			}
 			w := pool.Workspace(t)
 			if !has(slices.Concat(systems, faults), s.name) {
 				w.name, w.stays = "shared", !Whole() && has(slices.Concat(changes, realWork), s.name)
-				if slices.Contains(needNewMachine, s.name) {
-					pool.Retire(w.name)
-				} else {
+				if i > 0 {
 					w.Run("find /tmp /var/tmp /dev/shm ~ -mindepth 1 -delete 2>/dev/null || true")
 				}
 			}

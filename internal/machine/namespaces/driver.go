@@ -112,13 +112,19 @@ func (d *driver) start(ctx context.Context, size machine.Size, connected bool) (
 	attr.GidMappingsEnableSetgroups = m.IDs.Foreign
 
 	// Where the host refuses any step towards a disk, measuring alone bounds the scratch space.
-	hasDisk := size.ScratchBytes > 0 && !d.options.NoDisks && host.CanMountDisks() && host.CreateDisk(ctx, disk, size.ScratchBytes, uid, gid) == nil
+	worked := func(err error) bool {
+		if err != nil && d.options.Logger != nil {
+			d.options.Logger.Warn("a container has no disk of its own, so nothing but measuring bounds its scratch space", "error", err)
+		}
+		return err == nil
+	}
+	hasDisk := size.ScratchBytes > 0 && !d.options.NoDisks && host.CanMountDisks() && worked(host.CreateDisk(ctx, disk, size.ScratchBytes, uid, gid))
 	const advice = "check that the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone are not 0; in Docker, add --privileged"
 	err = m.Start(cmd, first, func() error {
 		if err := unix.Unshare(unix.CLONE_FS); err != nil {
 			return fmt.Errorf("namespaces are forbidden here (%w): %s", err, advice)
 		}
-		spec := container.Spec{HostDirs: hostDirs, Cgroup: m.Cgroup, OwnDisk: hasDisk && m.MountDisk(disk, scratch) == nil}
+		spec := container.Spec{HostDirs: hostDirs, Cgroup: m.Cgroup, OwnDisk: hasDisk && worked(m.MountDisk(disk, scratch))}
 		cmd.Stdin = bytes.NewReader(guestproto.Encode(spec))
 		return os.Chdir(scratch) // The child could not, having no rights on the host but those of a user.
 	})

@@ -56,6 +56,23 @@ func TestScratchSpaceIsADiskOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestFreedScratchSpaceGoesBackToTheHost(t *testing.T) {
+	if !host.CanMountDisks() {
+		testenv.Missing(t, "this user cannot use loop devices, or mke2fs is missing")
+	}
+	state := t.TempDir()
+	w := machinetest.NewPool(t, New(Options{StateDir: state})).Workspace(t)
+	takesOver16MiB := func() bool {
+		var disk unix.Stat_t
+		must(t, unix.Stat(filepath.Join(machinetest.Traces(t, state)[0].Dir, "disk"), &disk))
+		return disk.Blocks*512 > 16<<20
+	}
+	w.Run("head -c 32M /dev/urandom >/tmp/f; dd if=/tmp/f iflag=nocache count=0 status=none")
+	machinetest.Eventually(t, "the file is written out", takesOver16MiB)
+	w.Run("rm /tmp/f")
+	machinetest.Eventually(t, "its space is free", func() bool { return !takesOver16MiB() })
+}
+
 func TestAFullHostDiskLosesNoWriteSilently(t *testing.T) {
 	if !host.CanMountDisks() {
 		testenv.Missing(t, "this user cannot use loop devices, or mke2fs is missing")

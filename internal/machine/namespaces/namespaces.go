@@ -3,6 +3,8 @@
 package namespaces
 
 import (
+	"log/slog"
+
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/machine"
 )
@@ -20,6 +22,7 @@ type Options struct {
 	NoCgroups bool
 	// NoDisks keeps scratch space in a plain directory, as it is where no disk can be mounted.
 	NoDisks bool
+	Logger  *slog.Logger
 }
 
 // New returns a driver. It touches nothing until it is used.

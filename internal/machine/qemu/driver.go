@@ -39,6 +39,9 @@ type driver struct {
 
 	mu          sync.Mutex
 	accelerator string
+	// nextTrial is when KVM gets another chance, after so many failures.
+	nextTrial time.Time
+	failures  int
 }
 
 // New returns a driver. It touches nothing until it is used.
@@ -79,30 +82,32 @@ func (d *driver) Start(ctx context.Context, size machine.Size) (machine.Machine,
 	return g.Machine, nil
 }
 
-// chooseAccelerator tries KVM, once. On some hosts /dev/kvm opens, and yet no kernel boots.
+var errNoBoot = errors.New("a guest did not boot")
+
+// chooseAccelerator tries KVM. On some hosts /dev/kvm opens, and yet no kernel boots. On others a
+// trial may fail only because they are busy, so it is repeated, ever more seldom.
 func (d *driver) chooseAccelerator(ctx context.Context) (string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.accelerator != Auto {
 		return d.accelerator, nil
 	}
-	if _, err := d.Boot(ctx); err != nil { // That says nothing about KVM.
-		return "", err
+	if time.Now().Before(d.nextTrial) {
+		return Emulated, nil
 	}
 	err := d.checkKVM()
 	if err == nil {
-		err = d.try(ctx, KVM, d.trialTime)
+		if err = d.try(ctx, KVM, d.trialTime); err == nil {
+			d.accelerator = KVM
+			return KVM, nil
+		} else if !errors.Is(err, errNoBoot) { // That says nothing about KVM.
+			return "", err
+		}
 	}
-	switch {
-	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
-	case err != nil:
-		d.options.Logger.Warn("KVM does not work here, so virtual machines are emulated, and slow", "error", err)
-		d.accelerator = Emulated
-	default:
-		d.accelerator = KVM
-	}
-	return d.accelerator, nil
+	d.options.Logger.Warn("KVM does not work here, so virtual machines are emulated, and slow", "error", err)
+	d.nextTrial = time.Now().Add(time.Minute << min(2*d.failures, 10))
+	d.failures++
+	return Emulated, nil
 }
 
 var _ vm.Trier = (*driver)(nil)
@@ -128,9 +133,9 @@ func (d *driver) try(ctx context.Context, accelerator string, patience time.Dura
 		if strings.Contains(g.Kill(), guestinit.Passed) {
 			return g.Destroy()
 		}
-		return g.Abandon(errors.New("a guest did not boot"))
+		return g.Abandon(errNoBoot)
 	case <-time.After(patience):
-		return g.Abandon(fmt.Errorf("a guest did not boot within %v", patience))
+		return g.Abandon(fmt.Errorf("%w within %v", errNoBoot, patience))
 	case <-ctx.Done():
 		return g.Abandon(ctx.Err())
 	}
@@ -161,7 +166,7 @@ func (d *driver) start(ctx context.Context, size machine.Size, accelerator, chan
 	cmd := host.Command(program, slices.Concat(machineArgs, []string{
 		"-smp", strconv.Itoa(g.CPUs), "-m", strconv.FormatInt(g.MemoryMiB, 10),
 		"-kernel", "/proc/self/fd/3", "-initrd", "/proc/self/fd/4", "-append", g.CommandLine(channel, kernelArgs),
-		"-drive", "id=scratch,if=none,format=raw,file=/proc/self/fd/5,cache=unsafe,werror=report", "-device", "virtio-blk-device,drive=scratch",
+		"-drive", "id=scratch,if=none,format=raw,file=/proc/self/fd/5,cache=unsafe,discard=unmap,werror=report", "-device", "virtio-blk-device,drive=scratch",
 		"-chardev", "socket,id=channel,fd=6", "-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=channel,name=" + portName,
 	})...)
 	cmd.Dir, cmd.ExtraFiles = "/", files

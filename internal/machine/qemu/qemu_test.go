@@ -85,6 +85,23 @@ func TestKVMIsUsedOnlyIfAGuestBootsOnIt(t *testing.T) {
 	}
 }
 
+func TestKVMIsNotGivenUpForAPassingFault(t *testing.T) {
+	machinetest.NeedGuests(t)
+	d := New(Options{Options: machinetest.VMOptions(t), Program: "/no/qemu"}).(*driver)
+	defer d.Close()
+	d.checkKVM, d.trialTime = func() error { return nil }, time.Minute
+	choose := func() string { return fmt.Sprint(d.chooseAccelerator(t.Context())) }
+	unrelated := choose()
+	d.options.Program = machinetest.Script(t, "true")
+	failed := choose()
+	d.options.Program = machinetest.Script(t, "echo the guest works")
+	soon := choose()
+	d.nextTrial = time.Now()
+	if later := choose(); !strings.Contains(unrelated, "/no/qemu") || failed != "tcg<nil>" || soon != failed || later != "kvm<nil>" {
+		t.Errorf("got %q, %q, %q and %q", unrelated, failed, soon, later)
+	}
+}
+
 func TestCheckSaysWhatIsWrong(t *testing.T) {
 	machinetest.NeedGuests(t)
 	text := filepath.Join(t.TempDir(), "text")

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/berth/berth/internal/computerd/guestinit"
 	"github.com/berth/berth/internal/job"
@@ -71,9 +72,17 @@ func (b *Base) Close() error {
 
 // Boot returns the boot files, which it assembles once for each kernel.
 func (b *Base) Boot(ctx context.Context) (*Boot, error) {
+	const patience = 5 * time.Second // for storage, once there is a kernel to fall back on
+	b.mu.Lock()
+	if b.boot != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	b.mu.Unlock()
+	source, err := b.options.Kernel(ctx)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	source, err := b.options.Kernel(ctx)
 	if b.boot != nil && (err != nil || source == b.boot.source) {
 		return b.boot, nil
 	} else if err != nil {

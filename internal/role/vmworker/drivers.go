@@ -53,7 +53,7 @@ func (s *Settings) offers(stateDir string, log *slog.Logger) ([]*offer, error) {
 		}}
 		switch o.name {
 		case "namespaces":
-			o.backend, o.driver = api.BackendContainer, namespaces.New(namespaces.Options{StateDir: machines, HostDirs: filepath.SplitList(s.HostDirs)})
+			o.backend, o.driver = api.BackendContainer, namespaces.New(namespaces.Options{StateDir: machines, HostDirs: filepath.SplitList(s.HostDirs), Logger: log})
 		case "qemu":
 			o.driver = qemu.New(qemu.Options{Options: guests, Program: s.QEMU, Accelerator: s.Accelerator, Logger: log})
 		case "firecracker":

@@ -24,18 +24,21 @@ func (c *Coordinator) imageEndpoints() map[string]handler {
 	}
 }
 
-func (c *Coordinator) allowImage(this *call, operation, name string) error {
+func (c *Coordinator) allowImage(this *call, operation, name, veto string) error {
 	if err := jetstreamfs.CheckName("image", name); err != nil {
 		return err
 	}
-	return c.allowByName(this, "", policy.Input{Action: policy.ActionAdmin, Operation: operation, Target: name})
+	input := policy.Input{Action: policy.ActionAdmin, Operation: operation, Target: name}
+	_, err := c.decide(this, jetstreamfs.Info{}, fleet.Question{Input: input, Veto: veto})
+	return err
 }
 
 func (c *Coordinator) putImage(this *call, request api.PutImageRequest) (api.Commit, error) {
+	var veto string
 	if !this.operator && (request.Settings.Shared || request.Name == api.ImageKernel) {
-		return api.Commit{}, refuse(api.CodeDenied, "only the fleet's operator can share an image, or set the kernel")
+		veto = "only the fleet's operator can share an image, or set the kernel"
 	}
-	if err := c.allowImage(this, "image.put", request.Name); err != nil {
+	if err := c.allowImage(this, "image.put", request.Name, veto); err != nil {
 		return api.Commit{}, err
 	}
 	room, err := c.fleet.Storage.Quota(this.ctx, this.caller.Tenant)
@@ -76,7 +79,7 @@ func (c *Coordinator) listImages(this *call, _ struct{}) (api.Images, error) {
 }
 
 func (c *Coordinator) deleteImage(this *call, request api.ImageRequest) (struct{}, error) {
-	if err := c.allowImage(this, "image.delete", request.Name); err != nil {
+	if err := c.allowImage(this, "image.delete", request.Name, ""); err != nil {
 		return struct{}{}, err
 	}
 	defer c.images.forget()

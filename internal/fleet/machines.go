@@ -24,6 +24,7 @@ func (f *Fleet) OrderMachines(ctx context.Context, tenant string, order MachineO
 	if err != nil {
 		return err
 	}
+	var faults []error
 	for _, backend := range []string{api.BackendVM, api.BackendContainer} {
 		holder, err := f.Leases.Holder(ctx, Machine{Tenant: tenant, Workspace: order.Workspace, Backend: backend})
 		if err != nil {
@@ -36,10 +37,10 @@ func (f *Fleet) OrderMachines(ctx context.Context, tenant string, order MachineO
 			err = errors.New(string(reply.Data))
 		}
 		if err != nil && !errors.Is(err, nats.ErrNoResponders) { // A worker that is gone has no machines.
-			return err
+			faults = append(faults, err)
 		}
 	}
-	return nil
+	return errors.Join(faults...)
 }
 
 // OnMachineOrder has obey carry out the orders for a worker, each in a goroutine of its own.

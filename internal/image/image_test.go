@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,7 +129,7 @@ func TestBadUploadChangesNothing(t *testing.T) {
 	for entries, want := range map[string]string{
 		"../f=1": "Invalid argument", "/f=1": "Invalid argument", "a/../f=1": "Invalid argument", "a/.wh...": "Invalid argument",
 		"a->a | a/f=1": "Too many levels", "a=1 | a/f=1": "Not a directory", "g=>absent": "No such file", "d/ g=>d": "No such file",
-		strings.Repeat("n", 256) + "=1": "too long", strings.Repeat("d/", 2100) + "f=1": "too long", "l->": "Invalid argument",
+		strings.Repeat("n", 256) + "=1": "too long", strings.Repeat("d/", maxDepth+1) + "f=1": "too long", "l->": "Invalid argument",
 		"| .wh.bin": "no /bin/bash", "big=" + strings.Repeat("x", 2<<20): "room",
 	} {
 		err := r.put("t", "i", api.ImageSettings{}, opsOf("bin/bash=x "+entries))
@@ -144,6 +145,27 @@ func TestBadUploadChangesNothing(t *testing.T) {
 	_ = r.put("t", "never", api.ImageSettings{}, opsOf("f=1"))
 	if after := must(Find(r.ctx, r.store, "t", "i")); after.Version() != before.Version() || len(must(List(r.ctx, r.store, "t"))) != 1 {
 		t.Errorf("the image went from %v to %v", before, after)
+	}
+}
+
+func TestShortLayersCannotAskForEndlessWork(t *testing.T) {
+	r := newRig(t)
+	for entries, want := range map[string]string{
+		strings.Repeat("d/", 60) + "f=1":                                   "entries",
+		"x/ l->" + strings.Repeat("x/../", 800) + " l/a=1 l/b=1 l/c=1":     "too long to follow",
+		"d/a=1 d/b=1 d/c=1 " + strings.Repeat("d/.wh..wh..opq ", 40) + "|": "too long to follow",
+	} {
+		s := newStack(r.ctx, jetstreamfs.NewScratch(must(chunks.NewDiskStore(t.TempDir()))))
+		if s.entries, s.steps = 50, 200; want == "entries" {
+			s.steps = maxSteps
+		}
+		var err error
+		for _, op := range opsOf(entries) {
+			err = cmp.Or(err, s.put(op, jetstreamfs.Content{}))
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s gave %v", entries, err)
+		}
 	}
 }
 

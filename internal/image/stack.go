@@ -18,6 +18,8 @@ const (
 	whiteoutPrefix = ".wh."
 	opaqueName     = ".wh..wh..opq"
 	maxSymlinks    = 40
+	maxDepth       = 128
+	maxSteps       = 50 * maxEntries
 )
 
 // A stack lays an image's layers over each other, as a container's runtime would.
@@ -27,10 +29,12 @@ type stack struct {
 	// fresh holds the paths that the present layer has put, and their parents. Its whiteouts spare
 	// those. They are hashed, since a path can be long.
 	fresh map[[16]byte]bool
+	// entries and steps are what is left of the limits.
+	entries, steps int
 }
 
 func newStack(ctx context.Context, edit *jetstreamfs.Edit) stack {
-	return stack{ctx, edit, map[[16]byte]bool{}}
+	return stack{ctx, edit, map[[16]byte]bool{}, maxEntries, maxSteps}
 }
 
 func (s *stack) beginLayer() { clear(s.fresh) }
@@ -40,39 +44,72 @@ func freshKey(at string) [16]byte {
 	return [16]byte(hash[:])
 }
 
+// spend counts steps through the tree, of which a short entry can ask for very many.
+func (s *stack) spend(steps int) error {
+	if s.steps -= steps; s.steps < 0 {
+		return refuse(api.CodeTooLarge, "the image's links and whiteouts take too long to follow")
+	}
+	return s.ctx.Err()
+}
+
+// count counts an entry, whether or not a layer lists it.
+func (s *stack) count() error {
+	if s.entries--; s.entries < 0 {
+		return refuse(api.CodeTooLarge, "an image's layers are limited to %d entries", maxEntries)
+	}
+	return nil
+}
+
+func depth(at string) int { return strings.Count(at, "/") + 1 }
+
 // resolve follows symlinks as a process whose root is the image would, which the workspace's own
 // view cannot. It returns the literal path, and the entry there, which is zero if there is none yet.
 func (s *stack) resolve(name string, followLast bool) (at string, entry jetstreamfs.Entry, err error) {
-	for rest, links := name, 0; ; {
+	tree := s.edit.Tree()
+	names, entries := []string{}, []jetstreamfs.Entry{tree.Root()}
+	for rest, links := name, 0; rest != ""; {
 		var next string
 		next, rest, _ = strings.Cut(rest, "/")
-		parent := at
-		at = strings.TrimPrefix(path.Join("/", at, next), "/")
-		if len(at) > jetstreamfs.MaxPathBytes {
-			return "", entry, syscall.ENAMETOOLONG
-		}
-		if entry, err = s.lookup(at); err != nil {
+		if err := s.spend(1); err != nil {
 			return "", entry, err
+		} else if next == ".." && len(names) > 0 {
+			names, entries = names[:len(names)-1], entries[:len(names)]
 		}
-		if entry.Kind == jetstreamfs.Symlink && (rest != "" || followLast) {
-			if links++; links > maxSymlinks {
-				return "", entry, syscall.ELOOP
+		if next == "" || next == "." || next == ".." {
+			continue
+		}
+		var child jetstreamfs.Entry
+		if dir := entries[len(names)]; dir.Kind != 0 {
+			if child, err = tree.Child(s.ctx, dir, next); unlessAbsent(err) != nil {
+				return "", entry, err
 			}
-			if at, rest = parent, strings.TrimSuffix(entry.Target+"/"+rest, "/"); path.IsAbs(entry.Target) {
-				at = ""
+		}
+		if child.Kind != jetstreamfs.Symlink || (rest == "" && !followLast) {
+			if names, entries = append(names, next), append(entries, child); len(names) > maxDepth {
+				return "", entry, syscall.ENAMETOOLONG
 			}
-		} else if rest == "" {
-			return at, entry, nil
+		} else if links++; links > maxSymlinks {
+			return "", entry, syscall.ELOOP
+		} else if rest = child.Target + "/" + rest; path.IsAbs(rest) {
+			names, entries = names[:0], entries[:1]
 		}
 	}
+	return strings.Join(names, "/"), entries[len(names)], nil
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, syscall.ENOENT) && !errors.Is(err, jetstreamfs.ErrStorage) {
+		return nil
+	}
+	return err
 }
 
 func (s *stack) lookup(at string) (jetstreamfs.Entry, error) {
-	entry, err := s.edit.Tree().Lookup(s.ctx, at)
-	if errors.Is(err, syscall.ENOENT) && !errors.Is(err, jetstreamfs.ErrStorage) {
-		err = nil
+	if err := s.spend(depth(at)); err != nil {
+		return jetstreamfs.Entry{}, err
 	}
-	return entry, err
+	entry, err := s.edit.Tree().Lookup(s.ctx, at)
+	return entry, unlessAbsent(err)
 }
 
 // put adds one entry of the present layer.
@@ -158,6 +195,9 @@ func (s *stack) makeDir(at string, entry jetstreamfs.Entry) error {
 	if entry.Kind != 0 {
 		return nil
 	}
+	if err := s.count(); err != nil {
+		return err
+	}
 	above := strings.TrimPrefix(path.Dir("/"+at), "/")
 	parent, err := s.lookup(above)
 	if err == nil {
@@ -172,10 +212,8 @@ func (s *stack) makeDir(at string, entry jetstreamfs.Entry) error {
 // hide removes what lower layers have at a path.
 func (s *stack) hide(at string) error {
 	entry, err := s.lookup(at)
-	if errors.Is(err, jetstreamfs.ErrStorage) {
+	if entry.Kind == 0 {
 		return err
-	} else if entry.Kind == 0 {
-		return nil
 	} else if s.fresh[freshKey(at)] {
 		return s.hideBelow(at, entry)
 	}

@@ -37,7 +37,6 @@ type Upload struct {
 	settings api.ImageSettings
 	stack    stack
 
-	entries     int
 	bytes, room int64
 	// open is the put whose content may go on, and file is where that goes.
 	open      api.Op
@@ -112,8 +111,8 @@ func (u *Upload) Add(ops []api.Op, attached []byte) error {
 }
 
 func (u *Upload) begin(op api.Op) error {
-	if u.entries++; u.entries > maxEntries {
-		return refuse(api.CodeTooLarge, "an image's layers are limited to %d entries", maxEntries)
+	if err := u.stack.count(); err != nil {
+		return err
 	}
 	switch {
 	case op.Do == api.DoLayer:
@@ -171,7 +170,7 @@ func (u *Upload) Commit(ctx context.Context, caller string) (uint64, error) {
 	if err := u.closeFile(); err != nil {
 		return 0, err
 	}
-	if _, shell, err := u.stack.resolve(shellPath, true); errors.Is(err, jetstreamfs.ErrStorage) {
+	if _, shell, err := u.stack.resolve(shellPath, true); errors.Is(err, jetstreamfs.ErrStorage) || u.stack.steps < 0 {
 		return 0, err
 	} else if shell.Kind != jetstreamfs.File && u.Head.Info().Name != api.ImageKernel {
 		return 0, refuse(api.CodeInvalidRequest, "the image has no /%s, which runs every job", shellPath)

@@ -13,6 +13,8 @@ type System struct {
 	Image, Version string
 	// OpenImage, if there is an image, returns its files, which can be read until release.
 	OpenImage func(context.Context) (files jetstreamfs.Tree, release func(), err error)
+	// Latest, if set, returns the System with the image's present version, which a new machine takes.
+	Latest func(context.Context) (System, error)
 	// OpenWorkspace, if the machine is to be saved, opens the workspace as it stands.
 	OpenWorkspace func(context.Context) (*jetstreamfs.Workspace, error)
 	// SavedAs is the name under which the workspace keeps it.

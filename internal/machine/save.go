@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -13,7 +14,11 @@ import (
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
-const saveTimeout = 10 * time.Minute
+const (
+	saveTimeout = 10 * time.Minute
+	// storagePatience is how long a machine that retires waits for storage that is away.
+	storagePatience = 2 * time.Minute
+)
 
 // personalDirs are what outlasts a change of the image. The rest, such as a package database,
 // would not fit the new one.
@@ -26,9 +31,13 @@ func chooseSave(ctx context.Context, spec job.System) (id string, root *guestpro
 		return "", nil, nil, err
 	}
 	defer workspace.Close()
+	if warning, _ := workspace.Note(ctx, warningNote(spec)); warning != nil { // No job fails for want of a warning.
+		warnings = append(warnings, string(warning))
+		_ = setWarning(ctx, workspace, spec, "")
+	}
 	saved, err := workspace.Machine(ctx, spec.SavedAs)
 	if err != nil || saved.ID == "" {
-		return "", nil, nil, err
+		return "", nil, warnings, err
 	}
 	if saved.Version != spec.Version {
 		if saved.Files, err = personalPart(ctx, saved.Files); err != nil {
@@ -38,9 +47,42 @@ func chooseSave(ctx context.Context, spec job.System) (id string, root *guestpro
 		if saved.ID, err = workspace.SaveMachine(ctx, spec.SavedAs, save); err != nil {
 			return "", nil, nil, err
 		}
-		warnings = []string{"the image has changed, so of the last machine only /home, /root and /tmp were kept"}
+		warnings = append(warnings, "the image has changed, so of the last machine only /home, /root and /tmp were kept")
 	}
 	return saved.ID, new(wireEntry(saved.Files.Root())), warnings, nil
+}
+
+func warningNote(spec job.System) string { return "machine." + spec.SavedAs }
+
+// setWarning keeps what the next machine's first job is to be told, on whichever worker.
+func setWarning(ctx context.Context, workspace *jetstreamfs.Workspace, spec job.System, warning string) error {
+	_, err := workspace.Commit(ctx, workspace.Edit(), jetstreamfs.CommitOptions{Notes: map[string][]byte{warningNote(spec): []byte(warning)}})
+	return err
+}
+
+// saveLast is a final save, which has no second chance.
+func (g *guest) saveLast() (warnings []string, err error) {
+	for began, pause := time.Now(), 50*time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		if warnings, err = g.save(true); !jetstreamfs.Transient(err) || time.Since(began) > storagePatience {
+			break
+		}
+		select {
+		case <-time.After(pause):
+		case <-g.life.Done():
+			return nil, err
+		}
+	}
+	warning := strings.Join(warnings, "; ")
+	if err != nil {
+		warning = "it was not saved, so this one starts from the save before: " + err.Error()
+	}
+	if l := g.system.layers.Load(); warning != "" && g.life.Err() == nil {
+		if workspace, err := l.OpenWorkspace(g.life); err == nil {
+			defer workspace.Close()
+			_ = setWarning(g.life, workspace, l.System, "the last machine: "+printable(warning)) // The worker's log has it too.
+		}
+	}
+	return warnings, err
 }
 
 func personalPart(ctx context.Context, saved jetstreamfs.Tree) (jetstreamfs.Tree, error) {
@@ -126,6 +168,9 @@ func (g *guest) saveLayer(l *layers, final bool) (warnings []string, err error) 
 	if err := errors.Join(mountedErr, latestErr); err != nil {
 		return nil, err
 	}
+	if latest.ID == s.unconfirmed && latest.ID != "" {
+		s.latest = latest.ID
+	}
 	edit, room := mounted.Files.Edit(), workspace.MachineRoom()
 	k := &keeper{changes: applier{ctx: ctx, edit: edit, paths: guestproto.MaxChanges, bytes: room, owners: true, earlier: &latest.Files}}
 	s.keeper.Store(k)
@@ -167,6 +212,8 @@ func (g *guest) saveLayer(l *layers, final bool) (warnings []string, err error) 
 	id, err := workspace.SaveMachine(ctx, l.SavedAs, save)
 	if err == nil {
 		s.latest, s.always = id, false
+	} else {
+		s.unconfirmed = id
 	}
 	return warnings, err
 }

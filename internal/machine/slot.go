@@ -127,8 +127,7 @@ func (s *slot) prepare() (err error) {
 // serve saves the machine when it is asked to, and once more when it retires.
 func (p *Pool) serve(s *slot) {
 	log := p.options.Logger.With("workspace", s.workspace)
-	save := func(final bool) error {
-		warnings, err := s.guest.save(final)
+	logged := func(warnings []string, err error) error {
 		if err != nil && s.worth.Err() == nil {
 			log.Warn("a machine was not saved; its last save stands", "error", err)
 		}
@@ -140,17 +139,18 @@ func (p *Pool) serve(s *slot) {
 	for s.life.Err() == nil {
 		select {
 		case saved := <-s.saves:
-			saved <- save(false)
+			saved <- logged(s.guest.save(false))
 		case <-s.life.Done():
 		case <-s.guest.life.Done():
 			if s.worth.Err() == nil {
+				s.lastSave = s.guest.lost()
 				log.Warn("a machine was lost", "error", s.guest.causeOfDeath())
 			}
 			return
 		}
 	}
 	if s.worth.Err() == nil {
-		s.lastSave = save(true)
+		s.lastSave = logged(s.guest.saveLast())
 	}
 }
 

@@ -30,6 +30,8 @@ type system struct {
 
 	// The rest belongs to the slot's keeper. latest is the ID of the last save.
 	latest string
+	// unconfirmed is that of a save that failed, but may have landed.
+	unconfirmed string
 	// always says that the guest cannot tell whether the last save still holds.
 	always bool
 }
@@ -55,15 +57,14 @@ type layers struct {
 func (g *guest) mount(spec job.System) (warnings []string, err error) {
 	ctx, cancel := context.WithTimeout(g.life, mountTimeout)
 	defer cancel()
+	// A job that waited while its image was replaced must not take the saved machine back to the old one.
+	if spec.Latest != nil {
+		if spec, err = spec.Latest(ctx); err != nil {
+			return nil, err
+		}
+	}
 	l := &layers{System: spec, release: func() {}}
 	var order guestproto.Mount
-	if spec.OpenWorkspace != nil {
-		var root *guestproto.Entry
-		if l.mounted, root, warnings, err = chooseSave(ctx, spec); err != nil {
-			return nil, fmt.Errorf("read the workspace's saved machine: %w", err)
-		}
-		order.Saved = root
-	}
 	if spec.OpenImage != nil {
 		if l.image, l.release, err = spec.OpenImage(ctx); err != nil {
 			return nil, fmt.Errorf("open the image: %w", err)
@@ -71,6 +72,13 @@ func (g *guest) mount(spec job.System) (warnings []string, err error) {
 		order.Image = new(wireEntry(l.image.Root()))
 	}
 	context.AfterFunc(g.life, l.release)
+	if spec.OpenWorkspace != nil {
+		var root *guestproto.Entry
+		if l.mounted, root, warnings, err = chooseSave(ctx, spec); err != nil {
+			return nil, fmt.Errorf("read the workspace's saved machine: %w", err)
+		}
+		order.Saved = root
+	}
 	g.system.latest = l.mounted
 	g.system.layers.Store(l)
 	if order != (guestproto.Mount{}) {
@@ -96,7 +104,7 @@ func (g *guest) request(ctx context.Context, order guestproto.SystemOrder) (repl
 	return reply, err
 }
 
-// answerAboutLayer returns an error only for a violation.
+// answerAboutLayer returns an error only if the machine must end.
 func (g *guest) answerAboutLayer(query guestproto.Query) (answer guestproto.Answer, err error) {
 	l := g.system.layers.Load()
 	if l == nil || (query.View == guestproto.ImageView && l.OpenImage == nil) || (query.View == guestproto.SavedView && l.mounted == "") {
@@ -113,6 +121,8 @@ func (g *guest) answerAboutLayer(query guestproto.Query) (answer guestproto.Answ
 		answer, err = reader{ctx, tree}.answer(query)
 	}
 	if err == nil || errors.As(err, new(violation)) {
+		return answer, err
+	} else if errors.Is(err, jetstreamfs.ErrMachineReplaced) { // It would fail every job from now on.
 		return answer, err
 	}
 	for _, r := range g.views.allUsers() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/image"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -17,9 +18,8 @@ func (a *attempt) system() (system job.System) {
 		return system
 	}
 	store, storage, key, id := a.fleet.Store, a.fleet.Storage, a.job.Key(), a.Workspace
-	if image := a.job.Root; image != nil {
-		system.Image, system.Version = image.Name, image.Version()
-		system.OpenImage = func(ctx context.Context) (jetstreamfs.Tree, func(), error) { return image.Open(ctx, store) }
+	if a.job.Root != nil {
+		system.Image = a.job.Root.Name
 	}
 	// A container and a virtual machine can run at once, so each has a save of its own.
 	hash := sha256.Sum256([]byte(system.Image + "\x00" + a.Domain))
@@ -38,6 +38,19 @@ func (a *attempt) system() (system job.System) {
 			return errors.New(veto)
 		}
 		return err
+	}
+	return withImage(system, store, a.job.Root)
+}
+
+func withImage(system job.System, store *jetstreamfs.Store, ref *image.Ref) job.System {
+	if ref == nil {
+		return system
+	}
+	system.Version = ref.Version()
+	system.OpenImage = func(ctx context.Context) (jetstreamfs.Tree, func(), error) { return ref.Open(ctx, store) }
+	system.Latest = func(ctx context.Context) (job.System, error) {
+		latest, err := image.Find(ctx, store, ref.Tenant, ref.Name)
+		return withImage(system, store, latest), err
 	}
 	return system
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/berth/berth/internal/job"
@@ -98,12 +99,40 @@ var systems = []scenario{
 		equal(t, "setting a quota", err, nil)
 		w.Run("echo kept >~/small; truncate -s 1G /tmp/large", saved)
 		w.moveOn()
-		w.Expect("ls /tmp; cat ~/small; truncate -s 1G ~/large", "kept\n", saved)
+		warned := func(r Result, of string) bool { return len(r.Warnings) == 1 && strings.Contains(r.Warnings[0], of) }
+		equal(t, "a warning of a save in part", warned(w.Expect("ls /tmp; cat ~/small; truncate -s 1G ~/large", "kept\n", saved), "caches were not saved"), true)
 		if err := w.pool.Save(t.Context(), w.name); err == nil || !strings.Contains(err.Error(), "room for 1048576 bytes") {
 			t.Errorf("saving too much gave %v", err)
 		}
 		w.moveOn()
-		w.Expect("ls ~", "small\n", saved)
+		equal(t, "a warning of a failed save", warned(w.Expect("ls ~", "small\n", saved), "it was not saved"), true)
+		w.moveOn()
+		equal(t, "warnings after that", len(w.Run("true", saved).Warnings), 0)
+	}},
+	{"a save outlasts faults of storage, and a machine not the loss of its save", func(t *testing.T, w *Workspace) {
+		saved, open := w.saving(t)
+		var calls atomic.Int32
+		flaky := func(a *job.Attempt) {
+			reach := a.System.OpenWorkspace
+			a.System.OpenWorkspace = func(ctx context.Context) (*jetstreamfs.Workspace, error) {
+				if call := calls.Add(1); call == 2 || call == 3 { // The first is the machine's start.
+					var cancel context.CancelFunc
+					ctx, cancel = context.WithTimeout(ctx, 0)
+					defer cancel()
+				}
+				return reach(ctx)
+			}
+		}
+		w.Run("mkdir /opt/unread -p; echo kept | tee ~/f >/opt/unread/f", saved, flaky)
+		w.moveOn()
+		w.Expect("cat ~/f", "kept\n", saved)
+		equal(t, "tries at the save", calls.Load(), 4)
+		equal(t, "forgetting", open().ForgetMachines(t.Context()), nil)
+		if r := w.Try("sleep 1; cat /opt/unread/f", saved); r.Err == nil && r.Stdout != "kept\n" {
+			t.Errorf("without its save: %+v", r)
+		} else if r.Err != nil {
+			equal(t, "the next machine is new", w.Run("true", saved).NewMachine, true)
+		}
 	}},
 	{"a job cannot lead computerd out of the root", func(t *testing.T, w *Workspace) {
 		saved, _ := w.saving(t)
@@ -137,7 +166,13 @@ var systems = []scenario{
 		w.moveOn()
 		w.Expect("ls f; command -v yes || readlink /mark || cat ~/f", "f\nhome\n", image, saved)
 
-		r := w.Expect("readlink /mark; cat ~/f", "image\nhome\n", image, saved, func(a *job.Attempt) { a.System.Version = "newer" })
+		newer := func(a *job.Attempt) { a.System.Version = "newer" }
+		r := w.Expect("readlink /mark; cat ~/f; echo later >/installed", "image\nhome\n", image, saved, newer)
 		equal(t, "a newer image is named", r.NewMachine && len(r.Warnings) == 1 && strings.Contains(r.Warnings[0], "image has changed"), true)
+		w.Expect("cat /installed", "later\n", image, saved, func(a *job.Attempt) {
+			latest := *a
+			newer(&latest)
+			a.System.Latest = func(context.Context) (job.System, error) { return latest.System, nil }
+		})
 	}},
 }

@@ -148,6 +148,7 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 	}
 	joined, err := fleet.Open(ctx, conn, store, options)
 	if err == nil {
+		joined.Tenants.Disconnect = door.disconnect
 		door.tenants.Store(joined.Tenants)
 		s.cleanups = append(s.cleanups, joined.Close)
 	}

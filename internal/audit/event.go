@@ -52,7 +52,7 @@ func Outcome(decision policy.Decision) string {
 }
 
 var choices = map[string][]string{
-	"action":  {policy.ActionExec, policy.ActionCommit, policy.ActionRead, policy.ActionEgress, "publish", policy.ActionAdmin},
+	"action":  {policy.ActionExec, policy.ActionCommit, policy.ActionRead, policy.ActionEgress, policy.ActionPublish, policy.ActionAdmin},
 	"backend": {api.BackendIsolate, api.BackendContainer, api.BackendVM},
 	"outcome": {"allowed", "refused", "escalated", api.StatusDenied, api.StatusUnsupported, api.StatusFailed},
 }

@@ -58,7 +58,7 @@ decision := {"allow": false, "status": "denied", "reason": concat("; ", sort(ber
 } else := berth_egress if {
 	input.action == "egress"
 } else := {"allow": true} if {
-	input.action in {"read", "admin"}
+	input.action in {"read", "publish", "admin"}
 } else := {"allow": false, "status": "denied", "reason": sprintf("no rule allows the action %v", [input.action])}
 
 berth_refusals := {sprintf("%v", [message]) | some message in deny}

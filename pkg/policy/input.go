@@ -8,11 +8,12 @@ import (
 
 // The actions that policy is asked about.
 const (
-	ActionExec   = "exec"
-	ActionCommit = "commit"
-	ActionRead   = "read"
-	ActionEgress = "egress"
-	ActionAdmin  = "admin"
+	ActionExec    = "exec"
+	ActionCommit  = "commit"
+	ActionRead    = "read"
+	ActionEgress  = "egress"
+	ActionPublish = "publish"
+	ActionAdmin   = "admin"
 )
 
 // Input is what a policy sees as input.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -52,6 +53,8 @@ func TestFetch(t *testing.T) {
 			packed := gzip.NewWriter(w)
 			defer packed.Close()
 			fmt.Fprint(packed, "unpacked")
+		case "/headers":
+			w.Header()["X"] = slices.Repeat([]string{"1"}, 150_000)
 		case "/endless":
 			for err := error(nil); err == nil; {
 				_, err = w.Write(make([]byte, 1<<16))
@@ -82,6 +85,7 @@ func TestFetch(t *testing.T) {
 		`await fetch(at + "/to?http://other.test")`:                     `["TypeError","ERR_NETWORK_REFUSED"]`,
 		`await fetch(at + "/loop")`:                                     `["TypeError","redirect count exceeded"]`,
 		`await fetch(at + "/endless")`:                                  `["TypeError","ERR_LIMIT"]`,
+		`await fetch(at + "/headers")`:                                  `["TypeError","ERR_LIMIT"]`,
 		`await fetch("file:///workspace/a")`:                            `["TypeError","only http: and https: are supported"]`,
 		`await fetch(at + "/hang", { signal: AbortSignal.timeout(5) })`: `["TimeoutError",null]`,
 		`fetch(at + "/hang"); setTimeout(process.exit, 5); return 1`:    `1`,

@@ -198,7 +198,8 @@ func (w writerFunc) Write(p []byte) (int, error) { w(); return len(p), nil }
 func TestMemoryBombsMeetTheLimit(t *testing.T) {
 	for _, source := range []string{
 		`const a = []; for (;;) a.push(new Array(1000).fill(a))`, `let s = "x"; for (;;) s = (s + s).toUpperCase()`,
-		`for (;;) try { new ArrayBuffer(1 << 30) } catch {}`,
+		`for (;;) try { new ArrayBuffer(1 << 30) } catch {}`, `import fs from "fs"; fs.readFileSync("/dev/zero")`,
+		`import fs from "fs"; try { for (;;) fs.appendFileSync("f", new Uint8Array(1e6)) } catch {}`,
 	} {
 		a := script(testenv.Edit(t), source)
 		a.Limits.MemoryBytes = 16 << 20
@@ -208,7 +209,7 @@ func TestMemoryBombsMeetTheLimit(t *testing.T) {
 		}
 	}
 	for source, want := range map[string]string{
-		`fs.readFileSync("/dev/zero")`: `"ERR_NEEDS_LINUX"`, `exec("yes")`: `"ERR_LIMIT"`, `for (;;) fs.openSync(".")`: `"EMFILE"`,
+		`exec("yes")`: `"ERR_LIMIT"`, `for (;;) fs.openSync(".")`: `"EMFILE"`,
 	} {
 		a := script(testenv.Edit(t), `import fs from "fs"; import { exec } from "berth:shell"; export default () => { try { `+source+` } catch (e) { return e.code } }`)
 		a.Limits.MemoryBytes = 16 << 20

@@ -120,6 +120,23 @@ func TestBadProgramsLeaveTheWorkerWell(t *testing.T) {
 	}
 }
 
+func TestProgramsPayForTheirCallStacks(t *testing.T) {
+	// It calls itself until a global reaches half a million, and then spins.
+	deep := command("\x00\x23\x00\x41\x01\x6a\x24\x00\x23\x00\x41\xa0\xc2\x1e\x48\x04\x40\x10\x00\x0b\x03\x40\x0c\x00\x0b", map[byte]string{6: "\x01\x7f\x01\x41\x00\x0b"})
+	a := shelltest.Attempt(withFiles(t, map[string]string{"m": deep}), "timeout 60 ./m")
+	a.Limits.MemoryBytes = 20 << 20
+	if outcome, err := start(t).Run(t.Context(), a); !errors.As(err, new(*abandon.LimitError)) {
+		t.Errorf("gave %+v, %v", outcome, err)
+	}
+}
+
+// One module ends with 0, and the other traps. Neither may be run in the other's stead, however they are swapped.
+func TestProgramsAreKeptUnderTheirOwnHash(t *testing.T) {
+	edit := withFiles(t, map[string]string{"good": command("\x00\x01\x01", nil), "bad": command("\x00\x01\x00", nil)})
+	expect(t, edit.Branch(), `ln -s good m; for i in {1..100}; do ln -sfn bad m; ln -sfn good m; done | for i in {1..20}; do ./m; done 2> /dev/null; echo`, "\n")
+	expect(t, edit, `./good; echo $?; ./bad 2> /dev/null; echo $?; cat bad > good; ./good 2> /dev/null; echo $?`, "0\n134\n134\n")
+}
+
 func TestBusyProgramsAreStopped(t *testing.T) {
 	const forever = "\x00\x03\x40\x0c\x00\x0b"
 	// Each function calls the next twice.

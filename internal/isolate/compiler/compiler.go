@@ -35,6 +35,8 @@ type reply struct {
 	Script Transpiled
 	Cost   int64
 	Err    *Refusal
+	// Fault is an error of the helper's own, such as a full disk.
+	Fault string
 }
 
 // A Refusal says what is wrong with the input. Any other error is the worker's.
@@ -130,6 +132,8 @@ func (p *Pool) ask(ctx context.Context, question request) (answer reply, err err
 	}
 	if p.keepIdle(h); answer.Err != nil {
 		return reply{}, answer.Err
+	} else if answer.Fault != "" {
+		return reply{}, errors.New("the compiler failed: " + answer.Fault)
 	}
 	return answer, nil
 }

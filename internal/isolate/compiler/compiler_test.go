@@ -31,6 +31,11 @@ func TestAHelperThatDiesCostsOneRequest(t *testing.T) {
 	}
 	works("exhausted memory")
 
+	_, err = pool.ask(t.Context(), request{Module: &module{[]byte("\x00asm\x01\x00\x00\x00\x05\x03\x01\x00\x01"), "/dev/null/folder"}})
+	if err == nil || errors.As(err, new(*Refusal)) {
+		t.Errorf("a folder that cannot be written is not the module's fault, but gave %#v", err)
+	}
+
 	for h := range pool.idle {
 		_ = h.command.Process.Kill()
 		_, _ = h.command.Process.Wait()

@@ -80,7 +80,9 @@ func answer(question request) (result reply) {
 	} else {
 		result.Cost, err = precompile(*question.Module)
 	}
-	if err != nil && !errors.As(err, &result.Err) {
+	if errors.As(err, new(syscall.Errno)) {
+		result.Fault = err.Error()
+	} else if err != nil && !errors.As(err, &result.Err) {
 		result.Err = &Refusal{Reason: fmt.Sprintf("%.300s", err)}
 	}
 	return result

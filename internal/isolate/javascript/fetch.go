@@ -75,7 +75,7 @@ func (s *session) fetch(a args) (any, error) {
 	})
 }
 
-func send(transport http.RoundTripper, request *http.Request, redirect string, body io.Writer) (*fetchResponse, error) {
+func send(transport http.RoundTripper, request *http.Request, redirect string, body *collector) (*fetchResponse, error) {
 	answer := &fetchResponse{}
 	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 		switch {
@@ -101,6 +101,10 @@ func send(transport http.RoundTripper, request *http.Request, redirect string, b
 		return nil, err
 	}
 	defer response.Body.Close()
+	// The answer waits for as long as the script does not take it.
+	if err := body.chargeBesides(headSize(response)); err != nil {
+		return nil, err
+	}
 	final := *response.Request.URL
 	final.Fragment, final.RawFragment = "", ""
 	answer.Status, answer.URL, answer.Headers = response.StatusCode, final.String(), response.Header
@@ -112,6 +116,17 @@ func send(transport http.RoundTripper, request *http.Request, redirect string, b
 		err = nil
 	}
 	return answer, err
+}
+
+func headSize(response *http.Response) int64 {
+	const lineCost = 128
+	size := len(response.Status) + len(response.Request.URL.String())
+	for name, values := range response.Header {
+		for _, value := range values {
+			size += lineCost + len(name) + len(value)
+		}
+	}
+	return int64(size)
 }
 
 func decompress(response *http.Response) (io.Reader, error) {

@@ -31,6 +31,7 @@ var errExited = errors.New("the script has exited")
 type session struct {
 	*guest
 	attempt *job.Attempt
+	memory  int64
 	// ctx ends with the caller's context, when the script exits, and when the attempt is abandoned.
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
@@ -89,7 +90,7 @@ var sessionFunctions = map[string]function{
 var epoch = time.Now()
 
 func (g *guest) newSession(ctx context.Context, a *job.Attempt, memory int64) *session {
-	s := &session{guest: g, attempt: a, budget: budget.New(memory), files: map[int64]*view.File{}}
+	s := &session{guest: g, attempt: a, memory: memory, budget: budget.New(memory), files: map[int64]*view.File{}}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.view = view.New(s.ctx, a.Edit, view.Options{Budget: s.budget, Abandon: func(err error) {
 		if !errors.As(err, new(*abandon.Declined)) { // A decline is thrown instead.
@@ -165,7 +166,11 @@ func (s *session) Call(name []byte, a args) (any, error) {
 	if s.check(); err == nil {
 		return result, nil
 	}
-	if declined := s.view.Resume(); declined != nil {
+	if declined := s.view.Resume(); declined != nil && declined.Cause == abandon.Size {
+		// If the script went on, the job would commit a file that is cut short.
+		s.cancel(abandon.BytesLimit("memory", s.memory))
+		s.check()
+	} else if declined != nil {
 		err = declined
 	}
 	return nil, thrown(err)

@@ -96,6 +96,16 @@ type collector struct {
 	budget *budget.Budget
 	mu     sync.Mutex
 	data   []byte
+	// besides is charged for what comes with the bytes.
+	besides int64
+}
+
+func (c *collector) chargeBesides(n int64) error {
+	err := c.budget.Charge(n)
+	if err == nil {
+		c.besides += n
+	}
+	return err
 }
 
 func (c *collector) Write(p []byte) (int, error) {
@@ -116,7 +126,7 @@ func (c *collector) Bytes() []byte { return c.data }
 
 func (c *collector) release() {
 	if c != nil {
-		c.budget.Release(int64(cap(c.data)))
-		c.data = nil
+		c.budget.Release(int64(cap(c.data)) + c.besides)
+		c.data, c.besides = nil, 0
 	}
 }

@@ -31,7 +31,7 @@ type Kernel struct {
 	// giveBack is set if the view is borrowed.
 	giveBack func()
 	// RunModule, if set, runs the WebAssembly program at a path as a utility.
-	RunModule func(p *proc.Proc, path string) int
+	RunModule func(p *proc.Proc, path, tenant string, endJob func(error)) int
 	// outer is the caller's context. ctx also ends when the attempt is abandoned.
 	outer, ctx context.Context
 	cancel     context.CancelCauseFunc
@@ -118,10 +118,12 @@ func (k *Kernel) Finish() (job.Outcome, error) {
 	if !stopped && !errors.Is(cause, errOver) {
 		return job.Outcome{}, cause
 	}
+	err := k.view.Err()
 	if k.giveBack == nil {
-		if err := k.view.Flush(context.WithoutCancel(k.outer)); err != nil {
-			return job.Outcome{}, err
-		}
+		err = k.view.Flush(context.WithoutCancel(k.outer))
+	}
+	if err != nil {
+		return job.Outcome{}, err
 	}
 	switch {
 	case k.outcome != nil:

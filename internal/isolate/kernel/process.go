@@ -49,7 +49,7 @@ func (k *Kernel) spawnModule(module string, c *sys.Command, deadline int64) int6
 	if k.attempt.Stay != nil {
 		k.attempt.Stay()
 	}
-	return k.spawn(func(p *proc.Proc) int { return k.RunModule(p, module) }, c, deadline)
+	return k.spawn(func(p *proc.Proc) int { return k.RunModule(p, module, k.attempt.Tenant, k.Abandon) }, c, deadline)
 }
 
 func (k *Kernel) spawn(utility proc.Func, c *sys.Command, deadline int64) int64 {

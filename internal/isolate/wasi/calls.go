@@ -18,6 +18,7 @@ import (
 // A system answers one program's calls.
 type system struct {
 	proc    *proc.Proc
+	endJob  func(error)
 	memory  *instance.Memory
 	files   map[uint64]*descriptor
 	started time.Time

@@ -25,95 +25,95 @@ import (
 const (
 	// cacheBytes bounds the compiled modules that are kept.
 	cacheBytes = 512 << 20
-	// leastCost is charged for any running program, whose tables and call stack lie outside its memory.
+	// leastCost is charged for any running program, whose tables lie outside its memory.
 	leastCost = 16 << 20
 
 	statusCannotRun = 126
 	statusAborted   = 128 + 6
 )
 
-type hash = [sha256.Size]byte
-
-// A Runner keeps compiled modules by their hash. It is safe for concurrent use.
+// A Runner keeps each tenant's compiled modules by their hash. It is safe for concurrent use.
 type Runner struct {
 	compiler *compiler.Pool
-	cache    *lru.Cache[hash, *compiler.Compiled]
+	cache    *lru.Cache[moduleKey, *compiler.Compiled]
 
 	mu sync.Mutex
-	// compiling holds a channel for each module under way, which is closed when that ends.
-	compiling map[hash]chan struct{}
+	// turns holds a channel for each job and tenant that is compiling, which is closed when that ends.
+	turns map[any]chan struct{}
+}
+
+type moduleKey struct {
+	tenant string
+	// stored says that the hash is the workspace's, which for a large file is not that of its bytes.
+	stored bool
+	hash   [sha256.Size]byte
 }
 
 // NewRunner returns a Runner with an empty cache.
 func NewRunner(pool *compiler.Pool) *Runner {
-	return &Runner{compiler: pool, cache: lru.New[hash, *compiler.Compiled](cacheBytes), compiling: map[hash]chan struct{}{}}
+	return &Runner{compiler: pool, cache: lru.New[moduleKey, *compiler.Compiled](cacheBytes), turns: map[any]chan struct{}{}}
 }
 
-// Run is a proc.Func for the program at a path.
-func (r *Runner) Run(p *proc.Proc, path string) int {
-	compiled, err := r.find(p, path)
+// Run runs a tenant's program as the utility p. From any goroutine, endJob abandons the whole attempt.
+func (r *Runner) Run(p *proc.Proc, path, tenant string, endJob func(error)) int {
+	compiled, err := r.find(p, path, tenant)
 	if p.Check(); errors.As(err, new(*compiler.Refusal)) {
 		p.Fatalf(statusCannotRun, "cannot run this WebAssembly module: %s", err.Error())
 	} else if err != nil {
 		p.Abandon(err)
 	}
-	s := &system{proc: p}
+	s := &system{proc: p, endJob: endJob}
 	defer s.close()
 	s.mustCharge(max(compiled.Cost, leastCost))
 	return s.run(compiled)
 }
 
-func (r *Runner) find(p *proc.Proc, path string) (*compiler.Compiled, error) {
-	info, err := p.FS.Stat(path)
+var errTooLarge = &compiler.Refusal{Reason: fmt.Sprintf("it is larger than %d MiB", compiler.MaxModuleBytes>>20)}
+
+func (r *Runner) find(p *proc.Proc, path, tenant string) (*compiler.Compiled, error) {
+	file, err := p.FS.Open(path)
 	if err != nil {
 		return nil, &compiler.Refusal{Reason: proc.Strerror(err)}
-	} else if info.Size > compiler.MaxModuleBytes {
-		return nil, &compiler.Refusal{Reason: fmt.Sprintf("it is larger than %d MiB", compiler.MaxModuleBytes>>20)}
+	}
+	defer file.Close()
+	info := file.Stat()
+	if info.Size > compiler.MaxModuleBytes {
+		return nil, errTooLarge
 	}
 	// The workspace knows the hash of what it has stored, so a module that is kept is not even read.
-	key, binary := hash(info.Hash), []byte(nil)
+	key := moduleKey{tenant, true, info.Hash}
 	if compiled, ok := r.cache.Get(key); ok {
 		return compiled, nil
 	}
+	// Another process may change the file meanwhile. Only the stored bytes may go under the stored hash.
+	content, err := p.FS.OpenStored(info)
+	if key.stored = err == nil; !key.stored {
+		content = file
+	}
 	p.Charge(info.Size)
 	defer p.Release(info.Size)
-	if binary, err = p.FS.ReadFile(path); err != nil {
+	binary := make([]byte, info.Size)
+	if n, err := content.ReadAt(binary, 0); n < len(binary) {
 		return nil, &compiler.Refusal{Reason: proc.Strerror(err)}
 	}
-	if after, err := p.FS.Stat(path); err != nil || after.Hash != info.Hash || key == (hash{}) {
-		key = sha256.Sum256(append([]byte("unstored\x00"), binary...))
+	if !key.stored {
+		key.hash = sha256.Sum256(binary)
 	}
-	return r.compile(p.Ctx, key, binary)
+	return r.compile(p, key, binary)
 }
 
-// compile lets one job compile a module while the others that want it wait.
-func (r *Runner) compile(ctx context.Context, key hash, binary []byte) (*compiler.Compiled, error) {
-	done := make(chan struct{})
-	for {
-		r.mu.Lock()
-		compiled, cached := r.cache.Get(key)
-		other := r.compiling[key]
-		if !cached && other == nil {
-			r.compiling[key] = done
-		}
-		if r.mu.Unlock(); cached {
+// compile takes turns, so that no job keeps its tenant from the compiler, and no tenant the others.
+func (r *Runner) compile(p *proc.Proc, key moduleKey, binary []byte) (*compiler.Compiled, error) {
+	for _, holder := range []any{p.Budget, key.tenant} {
+		if compiled, ok := r.cache.Get(key); ok {
 			return compiled, nil
-		} else if other == nil {
-			break
 		}
-		select {
-		case <-other:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+		defer r.takeTurn(p, holder)()
 	}
-	defer func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.compiling, key)
-		close(done)
-	}()
-	compiled, err := r.compiler.Compile(ctx, binary)
+	if compiled, ok := r.cache.Get(key); ok {
+		return compiled, nil
+	}
+	compiled, err := r.compiler.Compile(p.Ctx, binary)
 	if err == nil {
 		err = link(compiled)
 	}
@@ -123,6 +123,31 @@ func (r *Runner) compile(ctx context.Context, key hash, binary []byte) (*compile
 	const runtimeCost = 256 << 10
 	r.cache.Put(key, compiled, runtimeCost+compiled.Cost)
 	return compiled, nil
+}
+
+func (r *Runner) takeTurn(p *proc.Proc, holder any) (done func()) {
+	ours := make(chan struct{})
+	for {
+		r.mu.Lock()
+		theirs := r.turns[holder]
+		if theirs == nil {
+			r.turns[holder] = ours
+		}
+		if r.mu.Unlock(); theirs == nil {
+			break
+		}
+		select {
+		case <-theirs:
+		case <-p.Ctx.Done():
+			p.Check()
+		}
+	}
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.turns, holder)
+		close(ours)
+	}
 }
 
 const moduleName = "wasi_snapshot_preview1"
@@ -178,7 +203,9 @@ func (s *system) run(compiled *compiler.Compiled) int {
 	ctx := context.WithValue(context.Background(), systemKey{}, s)
 	for _, name := range []string{image.StartFunction, "_start"} {
 		if function := module.ExportedFunction(name); function != nil && err == nil {
+			unwatch := s.watchStack(function)
 			_, err = function.Call(ctx)
+			unwatch()
 		}
 	}
 	// A program that fails once it has been refused memory has failed of that.

@@ -107,8 +107,10 @@ func writeGitConfig(content []byte) error {
 		return err
 	}
 	defer dirfd.Close(fd)
-	for n := 0; len(content) > 0 && err == nil; content = content[max(n, 0):] {
+	for len(content) > 0 && err == nil {
+		var n int
 		n, err = unix.Write(fd, content)
+		content = content[max(n, 0):]
 	}
 	if err == nil {
 		err = unix.Rename(draft, gitConfigPath)

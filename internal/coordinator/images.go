@@ -104,9 +104,10 @@ func (cache *imageCache) forget() {
 
 // findImage returns the image of a job that names one, or nothing. It is nil for the host's software.
 func (c *Coordinator) findImage(ctx context.Context, tenant, name string) (*image.Ref, error) {
-	if name == api.ImageHost {
+	switch name {
+	case api.ImageHost:
 		return nil, nil
-	} else if name == api.ImageKernel {
+	case api.ImageKernel:
 		return nil, refuse(api.CodeNoImage, "the image %q runs no job", name)
 	}
 	cache, key := &c.images, [2]string{tenant, name}

@@ -11,8 +11,8 @@ const (
 	SavedView
 )
 
-// Whiteout, as the target of a symlink in a saved layer, says that the image's file at that path
-// was removed. No link that leads anywhere has it.
+// Whiteout is the target of a symlink in a saved layer that says that the image's file at that
+// path was removed. No link that leads anywhere has it.
 const Whiteout = "/dev/null/whiteout"
 
 // Expendable is what a save leaves out if the whole would be too large.

@@ -209,8 +209,8 @@ func TestTenantsSeeTheirOwnAndTheSharedImages(t *testing.T) {
 	if err := Delete(r.ctx, r.store, "t", "shared"); !IsMissing(err) {
 		t.Errorf("deleting the operator's image gave %v", err)
 	}
-	for info := range r.store.List(r.ctx, "t", "") {
-		t.Errorf("the image %s is listed as a workspace", info.Name)
+	for info, err := range r.store.List(r.ctx, "t", "") {
+		t.Errorf("the image %s is listed as a workspace: %v", info.Name, err)
 	}
 }
 

@@ -117,9 +117,10 @@ func (w *Workspace) SaveMachine(ctx context.Context, name string, save MachineSa
 		if err := errors.Join(err, u.ensureDir(ctx, top, machinesDir)); err != nil {
 			return head{}, err
 		}
-		if save.Mounted == "" {
+		switch save.Mounted {
+		case "":
 			u.remove(path + mountedSuffix)
-		} else if save.Mounted == latest.ID {
+		case latest.ID:
 			u.keep(path, path+mountedSuffix, latest)
 		}
 		u.put(path, &stored)

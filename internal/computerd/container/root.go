@@ -96,7 +96,7 @@ func (b *builder) planProc() {
 		return nil
 	})
 	// In a virtual machine, a job is the root that may write to these.
-	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "mtrr"} {
+	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "mtrr", "scsi", "dynamic_debug"} {
 		if _, err := os.Stat("/proc/" + name); err == nil {
 			path := proc + "/" + name
 			b.plan(path, func() error { return unix.Mount(path, path, "", unix.MS_BIND, "") })

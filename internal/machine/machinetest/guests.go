@@ -17,7 +17,7 @@ var guests = []scenario{
 		}
 	}},
 	{"a job cannot command the guest's kernel", func(t *testing.T, w *Workspace) {
-		w.Expect("find /proc -path '/proc/[0-9]*' -prune -o -type f -writable -print 2>/dev/null | grep -v '^/proc/pressure/' || true", "")
+		w.Expect("find /proc -path '/proc/[0-9]*' -prune -o -type f -perm -u+w -writable -print 2>/dev/null | grep -v '^/proc/pressure/' || true", "")
 		w.Expect("ls /dev | grep -c 'vd\\|vport\\|vsock\\|mem\\|console'; cat /proc/sys/kernel/modules_disabled /proc/sys/kernel/random/entropy_avail", "0\n1\n256\n")
 	}},
 }

@@ -22,7 +22,7 @@ type suite struct {
 
 var suites = slices.Concat([]suite{
 	{"jobs", jobs}, {"import", importTree}, {"write", smallWrite}, {"million", millionFiles}, {"bigfile", bigFile}, {"idle", idleWorkspaces},
-	{"tools", textTools}, {"git", gitStatus}, {"held", heldJobs}, {"traces", agentTraces}, {"governance", governance}, {"proxy", proxy},
+	{"tools", textTools}, {"git", gitStatus}, {"held", heldJobs}, {"traces", agentTraces}, {"governance", governance}, {"proxy", proxy}, {"ways", waysIn},
 }, linuxSuites, scriptSuites)
 
 var (

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/coordinator"
 	"github.com/berth/berth/internal/daemon"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/publish"
 )
 
 func main() {
@@ -31,13 +32,17 @@ func main() {
 				}
 				defer stop()
 			}
+			// Links are signed with the key of the auth callout, which coordinators share and workers lack.
+			key := cmp.Or(os.Getenv("BERTH_AUTH_KEY"), rand.Text())
+			settings.Shelf = publish.New(process.Chunks, web.Origin(), key)
+			defer settings.Shelf.Sweep(process.Log)()
 			service, err := coordinator.Start(ctx, process.Fleet, &settings)
 			if err != nil {
 				return err
 			}
 			defer service.Close()
 			if web.Address != "" {
-				return serveHTTP(ctx, process, web)
+				return serveHTTP(ctx, process, web, key, settings.Shelf)
 			}
 			<-ctx.Done()
 			return nil
@@ -46,7 +51,7 @@ func main() {
 }
 
 // serveHTTP serves until the context ends.
-func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Settings) error {
+func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Settings, key string, shelf *publish.Shelf) error {
 	connect, err := gateway.Beside(process.Conn)
 	if err != nil {
 		return err
@@ -54,8 +59,7 @@ func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Set
 	others := daemon.Probes("")
 	delete(others, "GET /metrics") // They are for --http, which is not public.
 	delete(others, "GET /readyz")
-	// Coordinators share the key of the auth callout, and workers lack it.
-	key := cmp.Or(os.Getenv("BERTH_AUTH_KEY"), rand.Text())
+	others[publish.Pattern] = shelf
 	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Others: others, Log: process.Log})
 	defer api.Close()
 	address, stop, err := api.Listen()

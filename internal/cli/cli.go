@@ -95,6 +95,7 @@ func (a *app) root() *cobra.Command {
 		{"Jobs", a.jobCommands()},
 		{"Files", a.fileCommands()},
 		{"In and out", []*cobra.Command{a.importCommand(), a.exportCommand(), a.applyCommand()}},
+		{"Agents and sharing", a.sharingCommands()},
 		{"History", a.historyCommands()},
 		{"Administration", []*cobra.Command{a.workspaceCommand(), a.imageCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
 		{"Governance", []*cobra.Command{a.tenantCommand(), a.tokenCommand(), a.secretCommand(), a.policyCommand(), a.auditCommand()}},

@@ -37,7 +37,7 @@ func (c *Coordinator) admit(request *nats.Msg) (this *call, leave func(), err er
 // What concerns every tenant is the operator's alone. Of all administration, a limited token may do only what goes with its work.
 var (
 	operatorsOperations = []string{"policy.push", "policy.reset", "tenant.configure", "tenant.list"}
-	workersOperations   = []string{"job.kill", "job.signal", "forward", "machine.reset", "snapshot.delete", "workspace.delete"}
+	workersOperations   = []string{"job.kill", "job.signal", "forward", "machine.reset", "unpublish", "snapshot.delete", "workspace.delete"}
 )
 
 // veto says why the caller's token does not allow a call, whatever policy would say. It returns the empty string if it does.

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/publish"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -21,6 +22,7 @@ type Coordinator struct {
 	fleet    *fleet.Fleet
 	policies policies
 	gates    gates
+	shelf    *publish.Shelf
 
 	ctx           context.Context
 	stop          context.CancelFunc
@@ -40,7 +42,7 @@ type Coordinator struct {
 
 // Start starts to serve, with settings that have been loaded.
 func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordinator, err error) {
-	c := &Coordinator{fleet: f, workers: workers{roster: f.Roster}}
+	c := &Coordinator{fleet: f, shelf: settings.Shelf, workers: workers{roster: f.Roster}}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.lastUsed.Store(time.Now().UnixNano())
 	defer func() {
@@ -87,7 +89,7 @@ func (c *Coordinator) endpoints() map[string]handler {
 		api.SubjectSecretSet: typed(c.setSecret), api.SubjectSecretList: typed(c.listSecrets), api.SubjectSecretDelete: typed(c.deleteSecret),
 
 		api.SubjectStat: typed(c.stat), api.SubjectRead: typed(c.read), api.SubjectFind: typed(c.find),
-		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch),
+		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch), api.SubjectPublish: typed(c.publish), api.SubjectUnpublish: typed(c.unpublish),
 		api.SubjectChange: attaching(c.change), c.uploads.prefix + "*": attaching(c.continueChange),
 
 		api.SubjectLog: typed(c.log), api.SubjectDiff: typed(c.diff), api.SubjectSnapshot: typed(c.snapshot),

@@ -144,17 +144,9 @@ func (c *Coordinator) replyError(inbox string, refusal *api.Error) {
 	line := strconv.QuoteToASCII(fmt.Sprintf("%.300s", refusal.Message))
 	header := nats.Header{
 		micro.ErrorHeader:     {strings.ReplaceAll(line[1:len(line)-1], `\"`, `"`)},
-		micro.ErrorCodeHeader: {strconv.Itoa(cmp.Or(statusCodes[refusal.Code], 400))},
+		micro.ErrorCodeHeader: {strconv.Itoa(refusal.HTTPStatus())},
 	}
 	_ = c.fleet.Conn.PublishMsg(&nats.Msg{Subject: inbox, Header: header, Data: body})
-}
-
-// statusCodes gives micro's error header a number, as its convention is: the nearest of HTTP's.
-var statusCodes = map[string]int{
-	api.CodeUnauthorized: 401, api.CodeDenied: 403, api.CodeNotFound: 404, "ENOENT": 404, api.CodeNoWorkspace: 404, api.CodeNoRevision: 404, api.CodeNoJob: 404,
-	api.CodeNoImage: 404,
-	api.CodeExists:  409, "EEXIST": 409, api.CodeConflict: 409, api.CodeChanged: 412, api.CodeTooLarge: 413, api.CodeBusy: 429,
-	api.CodeNoConnection: 404, api.CodeNoListener: 502, api.CodeInternal: 500, api.CodeStorage: 503, api.CodeUnavailable: 503, api.CodeQuota: 507,
 }
 
 var codes = []struct {

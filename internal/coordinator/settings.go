@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/logship"
 	"github.com/berth/berth/internal/policysource"
+	"github.com/berth/berth/internal/publish"
 	"github.com/berth/berth/pkg/policy"
 )
 
@@ -22,6 +23,8 @@ type Settings struct {
 	Policy    string
 	AuditDays int
 	AuditURL  string
+	// Shelf keeps published files. The program sets it.
+	Shelf *publish.Shelf
 
 	// Load sets the rest. The digest covers the operator's files alone, so that an upgrade leaves it the same.
 	engine   *policy.Engine

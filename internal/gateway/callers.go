@@ -103,7 +103,7 @@ func (all *callers) acquire(ctx context.Context, credential Credential) (*caller
 func (all *callers) find(key [sha256.Size]byte) (c *caller, isNew bool, err error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if c = all.known[key]; c != nil && c.conn != nil && c.conn.IsClosed() {
+	if c = all.known[key]; c != nil && c.conn != nil && !c.conn.IsConnected() {
 		c.forget()
 		c = nil
 	}
@@ -200,10 +200,17 @@ func (c *caller) expire() {
 	}
 }
 
-// explain gives the true reason for a connection that the server closed when its token expired.
-func (c *caller) explain(err error) error {
-	if refusalOf(err).Error.Code == api.CodeUnavailable && rejected(c.conn.LastError()) {
-		return errUnauthorized
+// explain gives the true reason for a connection that the server closed because its token expired or was revoked.
+// Only another attempt tells that from a fault.
+func (c *caller) explain(ctx context.Context, credential Credential, err error) error {
+	if refusalOf(err).Error.Code != api.CodeUnavailable || c.conn.IsConnected() {
+		return err
+	}
+	again, refusal := c.all.acquire(ctx, credential)
+	if refusal == nil {
+		again.release()
+	} else if errors.Is(refusal, errUnauthorized) {
+		return refusal
 	}
 	return err
 }

@@ -145,5 +145,5 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, route route) {
 	} else if _, ours := errors.AsType[*api.Error](err); !ours && r.Context().Err() == nil {
 		g.config.Log.Warn("an HTTP request failed", "route", route.name, "error", err)
 	}
-	writeError(w, caller.explain(err))
+	writeError(w, caller.explain(r.Context(), credential, err))
 }

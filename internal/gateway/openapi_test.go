@@ -121,6 +121,8 @@ func TestEveryOperationDoesWhatTheDocumentSays(t *testing.T) {
 	u.has(u.ok("GET ~/stat?path=src/a.txt", ""), `"mode":493`)
 	u.has(u.ok("GET ~/find?type=file&include=*.txt&include=*.md", ""), "src/a.txt")
 	u.has(u.ok("GET ~/grep?pattern=TWO&ignore_case", ""), `"number":2`)
+	u.has(u.ok("POST ~/links", `{"path": "src/a.txt"}`), `"size":8`)
+	u.has(u.ok("DELETE ~/links", ""), `"links":1`)
 	u.has(u.ok("GET ~/snapshots", ""), "[]")
 	u.has(u.ok("PUT ~/snapshots/first", ""), "first")
 	u.ok("POST ~/change", `{"ops": [{"op": "edit", "path": "src/a.txt", "replacements": [{"old": "two", "new": "2"}]}]}`)

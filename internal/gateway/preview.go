@@ -172,7 +172,7 @@ func (g *Gateway) servePreview(w http.ResponseWriter, r *http.Request, label str
 			if _, ours := errors.AsType[*api.Error](err); !ours {
 				err = refuse(api.CodeNoListener, "port %d gave no HTTP reply: %.200v", p.Port, err)
 			}
-			writeError(w, caller.explain(err))
+			writeError(w, caller.explain(ctx, p.Credential, err))
 		},
 	}
 	proxy.ServeHTTP(w, r.WithContext(ctx))

@@ -47,6 +47,8 @@ func routes() []route {
 		handle[none]("GET"+w+"/archive", "exportArchive", exportArchive, "Download the workspace as tar, tar.gz or zip.").giving(mediaBytes),
 		handle[client.Imported]("POST"+w+"/archive", "importArchive", importArchive, "Unpack a tar, tar.gz, tar.bz2 or zip archive into the workspace, as one commit.").taking(mediaBytes),
 		handle[none]("GET"+w+"/events", "watch", watch, "Follow the revisions as they land.").streaming(map[string]any{"revision": api.Event{}}),
+		relay[api.PublishRequest, api.Link]("POST"+w+"/links", "publish", api.SubjectPublish, "Make a link to a copy of a file, which needs no token and expires."),
+		relay[api.WorkspaceRequest, api.Unpublished]("DELETE"+w+"/links", "unpublish", api.SubjectUnpublish, "End all the workspace's published links."),
 
 		relay[api.LogRequest, api.Log]("GET"+w+"/log", "log", api.SubjectLog, "List revisions, newest first."),
 		handle[api.Diff]("GET"+w+"/diff", "diff", diff, "List what differs between two revisions."),

@@ -60,6 +60,18 @@ func (s *Settings) Check() error {
 	return err
 }
 
+// Origin returns the gateway's, as far as the settings tell, and otherwise the empty string.
+func (s *Settings) Origin() string {
+	host, port, _ := net.SplitHostPort(s.Address)
+	switch {
+	case s.PublicURL != "" || host == "" || port == "0" || net.ParseIP(host).IsUnspecified():
+		return s.PublicURL
+	case s.Certificate != "":
+		return "https://" + s.Address
+	}
+	return "http://" + s.Address
+}
+
 func (s *Settings) certificates() func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	var mu sync.Mutex
 	var current *tls.Certificate

@@ -7,16 +7,13 @@ import (
 
 	"github.com/berth/berth/internal/daemon"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/publish"
 )
 
 // serveHTTP serves the gateway on loopback, and at the settings' address too if they have one.
-func (s *Server) serveHTTP(settings *Settings, log *slog.Logger) error {
-	listener, err := listen(s.Address.HTTPPort)
-	if err != nil {
-		return err
-	}
-	s.Address.HTTPPort = listener.Addr().(*net.TCPAddr).Port
+func (s *Server) serveHTTP(listener net.Listener, settings *Settings, log *slog.Logger) error {
 	others := daemon.Probes(s.Address.Token)
+	others[publish.Pattern] = settings.Shelf
 	api := gateway.New(gateway.Config{Settings: settings.Gateway, Connect: gateway.InProcess(s.door.server, s.door.knows), Key: s.Address.Token, Others: others, Log: log})
 	s.atClose(api.Close)
 	s.atClose(api.Serve(listener, nil))

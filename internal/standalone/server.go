@@ -21,6 +21,7 @@ import (
 	"github.com/berth/berth/internal/daemon"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/publish"
 	"github.com/berth/berth/internal/role/isolateworker"
 	"github.com/berth/berth/internal/role/vmworker"
 	"github.com/berth/berth/internal/worker"
@@ -104,6 +105,14 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	if err != nil {
 		return nil, err
 	}
+	listener, err := listen(address.HTTPPort)
+	if err != nil {
+		return nil, err
+	}
+	s.atClose(func() { _ = listener.Close() })
+	s.Address.HTTPPort = listener.Addr().(*net.TCPAddr).Port
+	settings.Shelf = publish.New(joined.Chunks, cmp.Or(settings.Gateway.Origin(), s.Address.HTTPURL()), address.Token)
+	s.atClose(settings.Shelf.Sweep(log))
 	if err := s.startWorkers(ctx, joined, dir, settings); err != nil {
 		return nil, err
 	}
@@ -113,7 +122,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	// The coordinator closes after the workers, so that it can still tell clients how their jobs ended.
 	stopWorkers := s.cleanups[len(s.cleanups)-1]
 	s.cleanups = append(s.cleanups[:len(s.cleanups)-1], func() error { s.coordinator.Close(); return nil }, stopWorkers)
-	if err := s.serveHTTP(settings, log); err != nil {
+	if err := s.serveHTTP(listener, settings, log); err != nil {
 		return nil, err
 	}
 	return s, nil

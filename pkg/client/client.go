@@ -27,9 +27,10 @@ import (
 	"github.com/berth/berth/pkg/api"
 )
 
-// A request fails after this long without a reply. Only checking, collecting and recovering get longer.
+// A request fails after this long without a reply. Only publishing and administration get longer.
 const (
 	requestTimeout = 2 * time.Minute
+	publishTimeout = 11 * time.Minute
 	adminTimeout   = 24 * time.Hour
 )
 
@@ -149,6 +150,8 @@ func (c *Client) Call(ctx context.Context, subject string, body, reply any) erro
 	r := request{subject: subject, body: body}
 	if subject == api.SubjectExec || strings.HasPrefix(subject, "berth.v1.admin.") {
 		r.timeout = adminTimeout + 2*time.Hour // A job may be queued for an hour, and then run for a day.
+	} else if subject == api.SubjectPublish {
+		r.timeout = publishTimeout
 	}
 	_, err := c.send(ctx, r, reply)
 	return err

@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/internal/testenv"
+	"github.com/berth/berth/internal/testenv/servers"
+)
+
+func TestMCPWithTheOfficialClient(t *testing.T) {
+	node := testenv.Need(t, "node")
+	if _, err := os.Stat("mcp/node_modules"); err != nil {
+		testenv.Missing(t, "run npm ci --prefix e2e/mcp")
+	}
+	u, _ := newHome(t)
+	u.berth("up")
+	u.needLinux()
+	tests := exec.CommandContext(t.Context(), node, "--test", "mcp/client.test.js")
+	tests.Env = append(u.env, "BERTH="+bin+"/berth")
+	if output, err := tests.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestAFleetsGateway(t *testing.T) {
+	f, address := newFleet(t), servers.FreeAddress(t)
+	f.start("gateway", "coordinator", "--gateway", address)
+	send := func(url, method, user, secret string) string {
+		request := must(http.NewRequest(method, url, strings.NewReader("content")))
+		if user != "" {
+			request.SetBasicAuth(user, secret)
+		} else if secret != "" {
+			request.Header.Set("Authorization", "Bearer "+secret)
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err.Error()
+		}
+		defer response.Body.Close()
+		return fmt.Sprint(response.StatusCode, " ", string(must(io.ReadAll(response.Body))))
+	}
+	base := "http://" + address
+	eventually(t, "the gateway answers", func() bool { return send(base+"/healthz", "GET", "", "") == "200 ok\n" })
+	passwordOf := func(role string) string {
+		_, rest, _ := strings.Cut(strings.Join(f.variables(role), " "), "NATS_PASSWORD=")
+		return strings.Fields(rest)[0]
+	}
+	token := strings.TrimSpace(f.berth("token", "create", "alice", "--tenant", "acme", "--ttl", "1h"))
+	for _, c := range [][5]string{
+		{"GET", "/v1/status", "", token, `"tenant":"acme","caller":"alice"`},
+		{"GET", "/v1/status", "operator", passwordOf("operator"), `"caller":"operator"`},
+		{"GET", "/v1/status", "", "", "401 "},
+		{"GET", "/v1/status", "", token + "x", "401 "},
+		{"GET", "/v1/status", "operator", "wrong", "401 "},
+		{"GET", "/v1/status", "fleet", passwordOf("worker"), "401 "},
+		{"GET", "/metrics", "", "", "404 "},
+		{"PUT", "/v1/workspaces/w/files/f", "operator", passwordOf("operator"), `"revision":1`},
+		{"GET", "/v1/workspaces/w/files/f", "", token, "404 "},
+	} {
+		if got := send(base+c[1], c[0], c[2], c[3]); !strings.Contains(got, c[4]) {
+			t.Errorf("%s %s as %q: %s, want %s", c[0], c[1], c[2], got, c[4])
+		}
+	}
+	link := strings.TrimSpace(f.berth("publish", "-w", "w", "f"))
+	if got := send(link, "GET", "", ""); got != "200 content" || !strings.Contains(link, "X-Amz-Signature") {
+		t.Errorf("%s gives %s", link, got)
+	}
+	f.env = append(f.env, "BERTH_HTTP="+base)
+	if preview := f.berth("preview", "-w", "w", "8000"); !strings.HasPrefix(preview, "http://p8000-") {
+		t.Errorf("berth preview printed %q", preview)
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/pkg/client"
+)
+
+func (a *app) sharingCommands() []*cobra.Command {
+	return []*cobra.Command{a.mcpCommand(), a.previewCommand(), a.publishCommand(), a.unpublishCommand()}
+}
+
+func (a *app) publishCommand() *cobra.Command {
+	var ttl time.Duration
+	command := a.readingAction("publish PATH...", "Print a link to a copy of a file, which expires", cobra.MinimumNArgs(1), func(w client.Workspace, paths []string) error {
+		if ttl < time.Second {
+			return invalid("--ttl is from 1s to 168h")
+		}
+		for _, path := range paths {
+			link, err := w.Publish(a.ctx, path, ttl)
+			if err == nil {
+				err = a.show(link, "%s", link.URL)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	command.Flags().DurationVar(&ttl, "ttl", time.Hour, "how long the link works, up to 168h")
+	command.Example = "  berth publish -w demo out/chart.png --ttl 24h"
+	return command
+}
+
+func (a *app) unpublishCommand() *cobra.Command {
+	return a.workspaceAction("unpublish", "End all of a workspace's published links", cobra.NoArgs, func(w client.Workspace, _ []string) error {
+		ended, err := w.Unpublish(a.ctx)
+		if err != nil {
+			return err
+		}
+		return a.done(ended, "links ended: %d", ended.Links)
+	})
+}
+
+func (a *app) previewCommand() *cobra.Command {
+	var ttl time.Duration
+	command := a.command("preview PORT", "Print a link to a web server in a workspace's machine", cobra.ExactArgs(1), func(args []string) error {
+		port, err := strconv.ParseUint(args[0], 10, 16)
+		if err != nil || ttl < time.Second {
+			return invalid("give a port from 1 to 65535, and a --ttl from 1s to 168h")
+		}
+		var preview gateway.Preview
+		if err := a.post("/v1/workspaces/"+url.PathEscape(a.workspace())+"/previews", map[string]any{"port": port, "ttl_ms": ttl.Milliseconds()}, &preview); err != nil {
+			return err
+		}
+		return a.show(preview, "%s", preview.URL)
+	})
+	command.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the link works, up to 168h")
+	command.Example = "  berth exec 'python3 -m http.server 8000 &'\n  berth preview 8000"
+	return command
+}
+
+// gatewayRequest returns a request to the fleet's gateway, with the identity that the caller has on NATS.
+func (a *app) gatewayRequest(method, path string, body io.Reader) (*http.Request, error) {
+	origin, token := os.Getenv("BERTH_HTTP"), cmp.Or(os.Getenv("NATS_TOKEN"), os.Getenv("BERTH_TOKEN"))
+	if !a.remote() {
+		address, err := a.ensureServer(true)
+		if err != nil {
+			return nil, err
+		}
+		origin, token = address.HTTPURL(), cmp.Or(token, address.Token)
+	} else if !strings.HasPrefix(origin, "http://") && !strings.HasPrefix(origin, "https://") {
+		return nil, invalid("set BERTH_HTTP to the URL of the fleet's gateway")
+	}
+	request, err := http.NewRequestWithContext(a.ctx, method, strings.TrimSuffix(origin, "/")+path, body)
+	if err != nil {
+		return nil, err
+	} else if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	} else {
+		request.SetBasicAuth(os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD"))
+	}
+	return request, nil
+}
+
+func (a *app) post(path string, body, reply any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	request, err := a.gatewayRequest(http.MethodPost, path, bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var refusal gateway.Refusal
+	if answer := json.NewDecoder(io.LimitReader(response.Body, 1<<20)); response.StatusCode == http.StatusOK {
+		return answer.Decode(reply)
+	} else if answer.Decode(&refusal) != nil || refusal.Error.Code == "" {
+		return fmt.Errorf("%s answers %s: is that the gateway?", request.URL.Host, response.Status)
+	}
+	return &refusal.Error
+}

@@ -22,6 +22,8 @@ type CommitOptions struct {
 	Regenerated func(path string) bool
 	// Notes are set along with the commit, whether or not a file changed. An empty one is removed.
 	Notes map[string][]byte
+	// SpareNotes, if set, starts the names of notes of which the first is removed when there is no room for a new one.
+	SpareNotes string
 	// Marks keep trees by name, whatever the retention. The zero Tree stands for the resulting revision.
 	// A workspace has the sixteen that were set last.
 	Marks map[string]Tree
@@ -158,7 +160,18 @@ func (c *commit) prepareNotes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(value) > MaxNoteBytes || (old == nil && notes.Usage().Entries >= maxNotes) {
+		full := old == nil && notes.Usage().Entries >= maxNotes
+		if full && c.opts.SpareNotes != "" {
+			if _, err := c.src.each(ctx, notes.children, c.opts.SpareNotes, func(first *Entry) bool {
+				if full = !strings.HasPrefix(first.Name, c.opts.SpareNotes); !full {
+					c.extra.remove(notesDir + "/" + first.Name)
+				}
+				return false
+			}); err != nil {
+				return err
+			}
+		}
+		if len(value) > MaxNoteBytes || full {
 			return fmt.Errorf("%w: a workspace keeps at most %d notes, such as named shells, of %d bytes each", ErrQuota, maxNotes, MaxNoteBytes)
 		}
 		content, err := c.edit.WriteContent(ctx, bytes.NewReader(value), Content{})

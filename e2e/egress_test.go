@@ -134,6 +134,7 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 		{"pip3 install -q --disable-pip-version-check --root-user-action ignore -i URL/simple -t lib answer && PYTHONPATH=lib python3 -c 'import answer; print(answer.value)'", "container", "42\n"},
 		{"git init -q -b main one && cd one && echo pushed > file && git add . && git commit -qm first && git push -q URL/git/repo main", "container", ""},
 		{"git clone -q URL/git/repo two && cat two/file", "isolate", "pushed\n"},
+		{"curl -sS -o /dev/null URL/echo; test -e /proc/self", "container", ""},
 		{"uname >/dev/null; git clone -q URL/git/repo three && cat three/file", "container", "pushed\n"},
 	} {
 		r := u.result("exec", strings.ReplaceAll(step[0], "URL", url))

@@ -19,6 +19,8 @@ func TestTheExamplePolicies(t *testing.T) {
 	u.berth("exec", "touch {1..51} .env")
 	reviewer := user{t, append(u.env, "NATS_TOKEN="+strings.TrimSpace(u.berth("token", "create", "review-1")))}
 	reviewer.expect("51\n", "exec", "--dry-run", "ls -A | wc -l; rm 1")
+	reviewer.berth("exec", "--shell", "main", "export PLANTED=1")
+	u.expect("\n", "exec", "--shell", "main", "echo $PLANTED")
 	if r := reviewer.result("exec", "rm 1"); !strings.Contains(r.Reason, "reviewers cannot") {
 		t.Errorf("a reviewer's job gave %+v", r)
 	}

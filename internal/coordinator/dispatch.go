@@ -148,13 +148,13 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 		return nil, err
 	}
 	engine := c.policy()
-	question := fleet.Question{Follows: job.DecisionID}
+	var question fleet.Question
 	if job.Escalation != nil {
 		question.Added = func(decision policy.Decision) []string { return added(job, decision) }
 	}
 	var id string
-	decision, err := c.chooseImage(ctx, job, func() (decision policy.Decision, err error) {
-		question.Input = job.PolicyInput(policy.ActionExec, workspace.Settings.Labels)
+	decision, err := c.chooseImage(ctx, job, func(veto string) (decision policy.Decision, err error) {
+		question.Input, question.Follows, question.Veto = job.PolicyInput(policy.ActionExec, workspace.Settings.Labels), cmp.Or(id, job.DecisionID), veto
 		decision, id, err = c.fleet.Decisions.Decide(ctx, engine, question)
 		return decision, err
 	})
@@ -170,6 +170,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 	}
 	job.Backend, job.Limits, job.CanEscalate, job.PolicyRevision = decision.Backend, decision.Limits, decision.CanEscalate, engine.Revision()
 	job.Image, job.Exec.Hidden, job.Exec.ReadOnly = decision.Image, decision.Hidden, decision.ReadOnly
+	job.Labels = fleet.LabelsDigest(workspace.Settings.Labels)
 	lane := fleet.SharedLane(job.Backend)
 	if job.Backend != api.BackendIsolate && workspace.ID != "" {
 		holder, err := c.fleet.Leases.Holder(ctx, fleet.Machine{Tenant: job.Caller.Tenant, Workspace: workspace.ID, Backend: job.Backend})
@@ -185,6 +186,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 // refusal words the ending of a job that policy did not let run, with what the operator could do about a missing backend.
 func refusal(job *fleet.Job, decision policy.Decision, roster roster) fleet.Ending {
 	ending := job.Ending(decision.Status, "")
+	ending.Hosts = job.Reached
 	escalation := job.Escalation
 	switch {
 	case escalation != nil && escalation.Cause == string(abandon.Limit) && decision.Status == api.StatusFailed:

@@ -136,7 +136,7 @@ func (c *Coordinator) findImage(ctx context.Context, tenant, name string) (*imag
 
 // chooseImage has policy decide on a job, and finds the image that it chose. An image that opts out
 // of the isolate is something that the isolate lacks, so policy may have to decide again.
-func (c *Coordinator) chooseImage(ctx context.Context, job *fleet.Job, decide func() (policy.Decision, error)) (policy.Decision, error) {
+func (c *Coordinator) chooseImage(ctx context.Context, job *fleet.Job, decide func(veto string) (policy.Decision, error)) (policy.Decision, error) {
 	optedOut := false
 	optOut := func(ref *image.Ref) bool {
 		if optedOut || ref == nil || !ref.NoIsolate || job.Exec.Language == "js" {
@@ -148,7 +148,7 @@ func (c *Coordinator) chooseImage(ctx context.Context, job *fleet.Job, decide fu
 	asked, _ := c.findImage(ctx, job.Caller.Tenant, job.Exec.Image) // Policy may choose another.
 	optOut(asked)
 	for {
-		decision, err := decide()
+		decision, err := decide("")
 		if err != nil || !decision.Allow {
 			return decision, err
 		}
@@ -156,8 +156,11 @@ func (c *Coordinator) chooseImage(ctx context.Context, job *fleet.Job, decide fu
 		if err == nil && job.Root == nil && decision.Backend == api.BackendVM {
 			err = refuse(api.CodeNoImage, "a virtual machine needs an image: berth image build makes the default one")
 		}
-		if refusal, ok := errors.AsType[*api.Error](err); ok && job.Escalation != nil { // The job exists, so it must end.
-			return policy.Decision{Status: api.StatusFailed, Reason: refusal.Message}, nil
+		if refusal, ok := errors.AsType[*api.Error](err); ok {
+			if _, err := decide(refusal.Message); err != nil || job.Escalation == nil {
+				return policy.Decision{}, cmp.Or(err, error(refusal))
+			}
+			return policy.Decision{Status: api.StatusFailed, Reason: refusal.Message}, nil // The job exists, so it must end.
 		} else if err != nil || decision.Backend != api.BackendIsolate || !optOut(job.Root) {
 			return decision, err
 		}

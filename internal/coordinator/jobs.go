@@ -72,7 +72,10 @@ func (c *Coordinator) steer(this *call, id, operation string, control fleet.Cont
 	}
 	defer w.watch.Close()
 	if w.ending == nil && w.ticket.Caller != this.caller {
-		return fleet.Answer{}, refuse(api.CodeDenied, "only the caller that started a job has its input and its terminal")
+		_, err := c.decide(this, jetstreamfs.Info{Name: w.ticket.Workspace}, fleet.Question{
+			Input: policy.Input{Action: policy.ActionRead, Operation: operation, Target: id}, Veto: "only the caller that started a job has its input and its terminal",
+		})
+		return fleet.Answer{}, err
 	} else if control.Verb == fleet.VerbWrite && !w.ticket.StdinOpen {
 		return fleet.Answer{}, errEnded
 	}

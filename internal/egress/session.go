@@ -73,7 +73,10 @@ func (s *Session) Report(result *api.Result) {
 	defer s.mu.Unlock()
 	for address, d := range s.destinations {
 		use := api.HostUse{Host: address, SentBytes: d.sent.Swap(0), ReceivedBytes: d.received.Swap(0)}
-		if d.reached.Swap(false) || use.SentBytes+use.ReceivedBytes > 0 {
+		if i := slices.IndexFunc(result.Hosts, func(known api.HostUse) bool { return known.Host == address }); i >= 0 {
+			result.Hosts[i].SentBytes += use.SentBytes
+			result.Hosts[i].ReceivedBytes += use.ReceivedBytes
+		} else if (d.reached.Swap(false) || use.SentBytes+use.ReceivedBytes > 0) && len(result.Hosts) < 2*maxHosts {
 			result.Hosts = append(result.Hosts, use)
 		}
 	}

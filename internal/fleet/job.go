@@ -67,6 +67,10 @@ type Job struct {
 	PolicyRevision string        `json:"policy_revision"`
 	CanEscalate    bool          `json:"can_escalate,omitempty"`
 	Limits         policy.Limits `json:"limits"`
+	// Labels is the digest of the workspace's labels that policy was told.
+	Labels string `json:"labels,omitempty"`
+	// Reached holds the hosts of the attempts that were abandoned.
+	Reached []api.HostUse `json:"reached,omitempty"`
 	// Image is what policy decided.
 	Image string `json:"image,omitempty"`
 	// Root is what the coordinator found Image to be. It is nil for the host's software.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
@@ -31,6 +32,15 @@ type Policies struct {
 func openPolicies(ctx context.Context, js jetstream.JetStream, replicas int, store chunks.Store) (*Policies, error) {
 	records, err := bucket.Open(ctx, js, bucket.Config{Name: "BERTH_POLICY", Replicas: replicas})
 	return &Policies{store, lru.New[string, *policy.Engine](keptPolicies), records}, err
+}
+
+// LabelsDigest tells one set of labels from another. That of none is empty.
+func LabelsDigest(labels map[string]string) string {
+	if len(labels) == 0 {
+		return ""
+	}
+	sorted, _ := json.Marshal(labels)
+	return fmt.Sprintf("%x", sha256.Sum256(sorted))
 }
 
 // A Push is a published revision that takes the place of the coordinators' own files. The zero Push is none.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/abandon"
@@ -33,6 +34,8 @@ type attempt struct {
 	shell   []byte
 	outcome job.Outcome
 	ending  fleet.Ending
+	// overtaken says that another delivery of the job was first to have an outside effect.
+	overtaken bool
 }
 
 // run runs the job, and again for as long as the isolate's attempts conflict and nobody has seen their output.
@@ -68,12 +71,18 @@ func (c *claim) run() error {
 func (a *attempt) run(mayRerun bool) error {
 	a.ending = a.job.Ending(api.StatusExited, "")
 	a.ending.Base = a.base.Info().Revision
-	a.ending.Revision = a.ending.Base
+	a.ending.Revision, a.ending.Hosts = a.ending.Base, slices.Clone(a.job.Reached)
 	if err := a.prepare(); err != nil {
 		return a.refuse(api.StatusFailed, err.Error())
 	}
 	stopped, err := a.execute()
 	defer a.settleLeftovers(false)
+	if !a.hasMachines() {
+		a.job.Reached = a.ending.Hosts
+	}
+	if a.overtaken { // The job's ending is the other delivery's to give.
+		return errElsewhere
+	}
 	if escalation := a.escalation(err, stopped); escalation != nil {
 		return a.escalate(*escalation)
 	}
@@ -99,7 +108,7 @@ func (a *attempt) run(mayRerun bool) error {
 func (a *attempt) markEffect() error {
 	a.output.stay()
 	ours, err := a.markStarted()
-	if err == nil && !ours {
+	if a.overtaken = errors.Is(err, errElsewhere); err == nil && !ours {
 		err = errors.New("the job has ended elsewhere")
 	}
 	return err
@@ -169,11 +178,14 @@ func (a *attempt) escalation(err, stopped error) *api.Escalation {
 	} else {
 		return nil
 	}
-	if !a.repeatable() {
+	if !a.repeatable() || a.output.staying() {
 		return nil
 	}
 	const maxReasonBytes = 1 << 10
 	reason := err.Error()
+	if cause != abandon.Limit && cause != abandon.Slow { // Those quote nothing.
+		reason = a.redact(reason)
+	}
 	if len(reason) > maxReasonBytes {
 		reason = reason[:maxReasonBytes/2] + "…" + reason[len(reason)-maxReasonBytes/2:]
 	}
@@ -215,4 +227,11 @@ func (a *attempt) describeOutcome(stopped error) {
 	case outcome.Limit != nil:
 		ending.Limit, ending.Warnings = outcome.Limit.Name, append(ending.Warnings, outcome.Limit.Error())
 	}
+}
+
+// staying reports whether the attempt has done what no other backend could.
+func (o *output) staying() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.stays
 }

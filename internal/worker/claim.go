@@ -229,6 +229,9 @@ func (c *claim) refuse(status, reason string) error {
 func (c *claim) end(ending fleet.Ending) error {
 	ending.DurationMS = c.job.Result("", "").DurationMS
 	return c.advance(func(state *fleet.State) bool {
+		if state.Started != nil && state.Started.Incarnation != c.member.Incarnation { // Another worker runs it, and may yet commit.
+			return false
+		}
 		state.Ending = &ending
 		return true
 	})

@@ -2,7 +2,9 @@ package worker
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/changes"
@@ -16,10 +18,33 @@ import (
 // mask returns an Edit of a revision as the job may see it. It can be committed to that workspace.
 func (c *claim) mask(workspace *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 	hidden, err := pathrule.Compile(c.job.Exec.Hidden)
+	if err == nil {
+		err = c.checkLabels(workspace.Info().Settings.Labels)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return hiding.Mask(c.running, workspace.Info().ID, workspace.Tree(), hidden)
+}
+
+var errRelabelled = errors.New("the workspace's labels changed after the job was admitted, and policy now decides otherwise: submit it again")
+
+// checkLabels keeps a job from carrying an old decision into a workspace that was labelled since, or forked into its name.
+func (c *claim) checkLabels(labels map[string]string) error {
+	if fleet.LabelsDigest(labels) == c.job.Labels {
+		return nil
+	}
+	engine, err := c.fleet.Policies.Engine(c.running, c.job.PolicyRevision)
+	if err != nil {
+		return err
+	}
+	input := c.job.PolicyInput(policy.ActionExec, labels)
+	now, err := engine.Decide(c.running, input)
+	if err != nil || (now.Allow && now.Backend == c.job.Backend && slices.Equal(now.Hidden, c.job.Exec.Hidden) && slices.Equal(now.ReadOnly, c.job.Exec.ReadOnly)) {
+		return err
+	}
+	_, _, _ = c.ask(fleet.Question{Input: input, Veto: errRelabelled.Error()}) // It is refused whether or not that can be logged.
+	return errRelabelled
 }
 
 // domain names the set of paths that are hidden from the job. It is empty if there are none.

@@ -9,7 +9,6 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
-	"github.com/berth/berth/pkg/policy"
 )
 
 var errRerun = errors.New("the attempt met a conflict, and can be repeated unseen")
@@ -34,15 +33,15 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 	if !changed && len(notes) == 0 {
 		return true, nil
 	}
-	decision := policy.Decision{Allow: true}
-	if _, configured := notes[gitConfigNote]; changed || configured {
-		var id string
-		if decision, id, err = a.judgeCommit(a.base, a.Edit); err != nil {
-			return false, a.fail(err)
-		} else if !decision.Allow {
-			a.ending.Status, a.ending.Reason, a.ending.DecisionID = api.StatusDenied, decision.Reason, id
-			return false, nil
-		}
+	decision, id, err := a.judgeCommit(a.base, a.Edit)
+	if err != nil {
+		return false, a.fail(err)
+	} else if _, configured := notes[gitConfigNote]; !decision.Allow && (changed || configured) {
+		a.ending.Status, a.ending.Reason, a.ending.DecisionID = api.StatusDenied, decision.Reason, id
+		return false, nil
+	} else if !decision.Allow { // Other callers run in a named shell too, so setting one is a write.
+		a.ending.Warnings = append(a.ending.Warnings, "the shell's directory and variables were not kept: "+decision.Reason)
+		return true, nil
 	}
 	if a.hasMachines() { // Nothing will be run again, so the output may as well outlast this worker.
 		a.output.keepAtMost(fleet.MemoOutputBytes)

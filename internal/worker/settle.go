@@ -48,7 +48,7 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 	}
 	opts := jetstreamfs.CommitOptions{
 		Job: a.job.ID, Caller: a.job.Caller.Name, Backend: a.Backend, Command: a.Command,
-		Regenerated: decision.Regenerates, Notes: notes, Memo: a.output.describe(a.ending).Memo(),
+		Regenerated: decision.Regenerates, Notes: notes, SpareNotes: shellNotePrefix + "mcp-", Memo: a.output.describe(a.ending).Memo(),
 	}
 	return a.commit(opts, mayRerun && a.repeatable())
 }

@@ -33,7 +33,9 @@ func waysIn(b *bench) {
 	}
 	must(b.Workspace("w").WriteFile(b.ctx, "f", []byte(strings.Repeat("a line with x\na line without\n", 50))))
 	byNATS := func(shell string) func() {
-		return func() { expect(must(b.Exec(b.ctx, api.ExecRequest{Workspace: "w", Command: command, Shell: shell})).Stdout) }
+		return func() {
+			expect(must(b.Exec(b.ctx, api.ExecRequest{Workspace: "w", Command: command, Shell: shell})).Stdout)
+		}
 	}
 	compare("A job over HTTP, against NATS", 1.5, rounds, func() {
 		body := send(http.MethodPost, "/v1/exec", `{"workspace": "w", "command": "`+command+`"}`)

@@ -240,7 +240,10 @@ func (c *Coordinator) collectRegularly() {
 }
 
 func (c *Coordinator) collect(tenant string) error {
-	for range c.fleet.Tenants.Tokens(c.ctx, tenant, "") { // Listing them deletes those that have expired.
+	for _, err := range c.fleet.Tenants.Tokens(c.ctx, tenant, "") { // Listing them deletes those that have expired.
+		if err != nil {
+			return err
+		}
 	}
 	report, err := c.fleet.Store.Collect(c.ctx, tenant, jetstreamfs.GCOptions{Grace: time.Minute})
 	if report.DeletedPacks > 0 || len(report.Expired) > 0 {

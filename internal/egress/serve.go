@@ -51,9 +51,10 @@ func (s *Session) serveRequests(conn net.Conn, handle http.HandlerFunc) {
 			handle(w, request)
 		}),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateHijacked {
+			switch state {
+			case http.StateHijacked:
 				hijacked = true
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				end()
 			}
 		},

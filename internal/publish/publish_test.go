@@ -81,7 +81,7 @@ func testShelf(t *testing.T, shelf *Shelf) {
 	if response, _ := get(empty, ""); response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") != "image/png" {
 		t.Errorf("an empty image gets %s, %v", response.Status, response.Header)
 	}
-	for _, forged := range []string{link[:strings.Index(link, "?")], strings.Replace(link, "published/a/", "published/b/", 1), regexp.MustCompile(`/(\d+)_`).ReplaceAllString(link, "/9${1}_")} {
+	for _, forged := range []string{strings.Split(link, "?")[0], strings.Replace(link, "published/a/", "published/b/", 1), regexp.MustCompile(`/(\d+)_`).ReplaceAllString(link, "/9${1}_")} {
 		if response, _ := get(forged, ""); response.StatusCode != http.StatusForbidden {
 			t.Errorf("%s gets %s", forged, response.Status)
 		}

@@ -91,7 +91,7 @@ func TestNoCallRevealsAHiddenPath(t *testing.T) {
 	check(guest.ExportArchive(ctx, &archive, "tar", client.ExportOptions{}))
 	var watched []api.Event
 	for event, err := range guest.Watch(ctx, 1, "") {
-		if watched = append(watched, must(event, err)); event.Revision.Number == 3 {
+		if watched = append(watched, must(event, err)); event.Number == 3 {
 			break
 		}
 	}

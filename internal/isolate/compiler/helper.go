@@ -42,7 +42,7 @@ func serve() {
 		}
 		go func() {
 			if replies.Encode(answerWatched(question)) != nil {
-				os.Exit(1)
+				os.Exit(1) //nolint:gocritic // The ticker ends with the process.
 			}
 		}()
 	}
@@ -61,7 +61,7 @@ func answerWatched(question request) reply {
 		case <-watch.C:
 			if measure("/memory/classes/total:bytes")-measure("/memory/classes/heap/released:bytes") > maxMemory {
 				fmt.Fprintln(os.Stderr, outOfMemory)
-				os.Exit(1)
+				os.Exit(1) //nolint:gocritic // The ticker ends with the process.
 			}
 		}
 	}

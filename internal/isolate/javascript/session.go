@@ -119,7 +119,7 @@ func (g *guest) run(ctx context.Context, a *job.Attempt, memory int64) (job.Outc
 		return room >= 0
 	}
 	spared := context.AfterFunc(s.ctx, g.Stop)
-	err := g.VM.Run(s)
+	err := g.Run(s)
 	g.Crashed = !spared() || err != nil && !errors.Is(err, errExited)
 	s.cancel(describeFailure(err))
 	s.tasks.Wait()

@@ -83,6 +83,7 @@ func (u user) typeAtATerminal() {
 	s.answer("cat -A\r", "cat -A")
 	s.answer("x\r", "x$")
 	s.answer("\x1a", "Stopped")
+	s.answer("", "prompt>")
 	s.answer("fg\r", "cat -A")
 	s.answer("y\r", "y$")
 	s.answer("\x03", "prompt>")
@@ -94,7 +95,8 @@ func (u user) typeAtATerminal() {
 }
 
 func (u user) forwardAPort() {
-	service := u.result("exec", "echo first >page; python3 -um http.server 8000 &").Service
+	service := u.result("exec", "echo first >page; (until [ -e start ]; do sleep 0.02; done; exec python3 -um http.server 8000) &").Service
+	u.berth("write", "start") // What it printed sooner might be its job's output.
 	eventually(u.t, "the server listens", func() bool { return strings.Contains(u.berth("logs", service), "Serving") })
 	if listed := u.berth("jobs"); !strings.HasPrefix(listed, service) || !strings.Contains(listed, "service  running") {
 		u.t.Errorf("berth jobs printed %q", listed)

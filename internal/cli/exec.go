@@ -112,9 +112,7 @@ func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err
 	return request, nil
 }
 
-// readInput lets an interrupt end the wait for a terminal or a pipe.
-func (a *app) readInput(input io.Reader) ([]byte, error) { return io.ReadAll(a.interruptible(input)) }
-
+// interruptible lets an interrupt end the wait for a terminal or a pipe.
 func (a *app) interruptible(input io.Reader) io.Reader {
 	reader, writer := io.Pipe()
 	context.AfterFunc(a.ctx, func() { writer.CloseWithError(a.ctx.Err()) })

@@ -18,8 +18,9 @@ import (
 type pause []int
 
 // pause stops the job's processes, and returns them all. Their files then hold still, as after a crash.
-func (s *shell) pause() (stopped pause, all []int) {
-	const maxPatience = 3 * time.Second
+// It reports false if one is still in a system call after most of a minute, and so may yet change a file.
+func (s *shell) pause() (stopped pause, all []int, still bool) {
+	const maxPatience = 20 * time.Second
 	for patience := 50 * time.Millisecond; ; patience *= 2 {
 		for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(500 * time.Microsecond) {
 			// Parents stop first and go on last, so that a shell with job control does not see its children stop.
@@ -32,11 +33,11 @@ func (s *shell) pause() (stopped pause, all []int) {
 			}
 			// One may have forked just before it stopped.
 			if len(moving) == 0 && (len(all) == 0 || len(members(s.mounts)) == len(all)) {
-				return stopped, all
+				return stopped, all, true
 			}
 		}
 		if patience > maxPatience {
-			return stopped, all
+			return stopped, all, false
 		}
 		// A process in vfork cannot stop before its child has run.
 		stopped.end()
@@ -56,7 +57,7 @@ func isStill(pid int) bool {
 	threads := procDir(pid) + "/task/"
 	for _, thread := range list(threads) {
 		stat, _ := dirfd.ReadFile(unix.AT_FDCWD, threads+thread+"/stat", 4<<10)
-		if state := bytes.LastIndexByte(stat, ')') + 2; state < len(stat) && !strings.Contains("TtZX", string(stat[state])) {
+		if state := bytes.LastIndexByte(stat, ')') + 2; state < len(stat) && strings.IndexByte("TtZX", stat[state]) < 0 {
 			return false
 		}
 	}

@@ -50,7 +50,8 @@ func (t *task) leftovers(shell *shell, pipes *pipes) *service {
 		return nil
 	}
 	s := &service{task: t, shell: shell, pipes: pipes, orphans: t.daemon.processes.watchOrphans(t.id)}
-	if s.pause(); len(s.pids) == 0 {
+	if !s.pause() || len(s.pids) == 0 {
+		s.stopped.end()
 		t.daemon.processes.ignoreOrphans(t.id)
 		return nil
 	}
@@ -58,9 +59,10 @@ func (t *task) leftovers(shell *shell, pipes *pipes) *service {
 	return s
 }
 
-func (s *service) pause() {
-	s.stopped, s.pids = s.shell.pause()
+func (s *service) pause() (still bool) {
+	s.stopped, s.pids, still = s.shell.pause()
 	s.paused = true
+	return still
 }
 
 // serve reports the job's changes, and then takes steps until the last.
@@ -142,8 +144,8 @@ func (s *service) take(step *guestproto.Step) bool {
 		}
 		fallthrough
 	case guestproto.StepPause:
-		if !s.ended {
-			s.pause()
+		if !s.ended && !s.pause() { // What it wrote during the step would pass for agreed, and never be committed.
+			s.end(&guestproto.Exit{Stopped: true})
 		}
 		done = s.collect()
 		done.Paused = true

@@ -56,7 +56,7 @@ type Job struct {
 	// Cwd is absolute, or empty for the default.
 	Cwd    api.Text `json:"cwd,omitempty"`
 	Env    [][]byte `json:"env,omitempty"`
-	Stdin  []byte   `json:"stdin,omitempty"`
+	Stdin  []byte   `json:"stdin,omitzero"`
 	Shell  string   `json:"shell,omitempty"`
 	Atomic bool     `json:"atomic,omitempty"`
 	Input  []byte   `json:"input,omitempty"`

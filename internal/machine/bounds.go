@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/berth/berth/internal/abandon"
@@ -52,7 +51,6 @@ func startOrder(a *job.Attempt, limits job.Limits) (*guestproto.Start, error) {
 	start := &guestproto.Start{
 		Command: a.Command, Cwd: a.Cwd, Env: a.Env, GitConfig: a.GitConfig, KeepShell: a.KeepShell, HasStdin: a.Stdin != nil, MayStay: a.MayServe,
 		Limits: guestproto.Limits{MemoryBytes: limits.MemoryBytes, CPUs: limits.CPUs, Processes: limits.Processes, ScratchBytes: limits.ScratchBytes},
-		Now:    time.Now().UnixNano(),
 	}
 	if a.Net != nil {
 		start.Proxy, start.Roots = true, a.Net.Roots

@@ -140,7 +140,7 @@ func (a *attempt) execute() (stopped, err error) {
 		})
 		defer slow.Stop()
 	}
-	a.ending.Warnings = append(a.ending.Warnings, a.services.await(ctx, a.Workspace, a.ending.Base)...)
+	a.ending.Warnings = append(a.ending.Warnings, a.services.await(ctx, a.Workspace, a.Domain, a.ending.Base)...)
 	for {
 		if a.job.Stdin != nil || a.job.StdinOpen {
 			a.Stdin = a.input.reader(ctx, func() { a.output.outgrow(abandon.Decline(abandon.Size, "more input than can be kept")) })
@@ -224,6 +224,8 @@ func (a *attempt) describeOutcome(stopped error) {
 		ending.Status, ending.Reason = api.StatusKilled, stopped.Error()
 	case outcome.Limit != nil && (outcome.Stopped || outcome.ExitCode != 0):
 		ending.Status, ending.Reason, ending.Limit = api.StatusKilled, outcome.Limit.Error(), outcome.Limit.Name
+	case outcome.Stopped:
+		ending.Status, ending.Reason = api.StatusKilled, "one of its processes could not be paused"
 	case outcome.Limit != nil:
 		ending.Limit, ending.Warnings = outcome.Limit.Name, append(ending.Warnings, outcome.Limit.Error())
 	}

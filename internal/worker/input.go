@@ -34,6 +34,9 @@ type input struct {
 // newInput starts with what came with the job. The isolate keeps as much as could move on with it.
 func newInput(job *fleet.Job, keep bool) *input {
 	in := &input{data: job.Stdin, ended: !job.StdinOpen, changed: make(chan struct{})}
+	if job.Stdin == nil && job.StdinOpen { // An empty input is still a pipe, and not /dev/null.
+		in.data = []byte{}
+	}
 	if keep {
 		in.keep = max(1, len(job.Stdin), min(api.MaxStdinBytes, len(job.Stdin)+fleet.MaxJobBytes-job.Size()))
 	}

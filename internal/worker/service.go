@@ -141,9 +141,9 @@ func (s *service) conclude(stopped, fault error) error {
 		}
 	}
 	if ending := s.ending; ending.KeptIn != "" {
-		s.tell("the service %s ended in a conflict, and its last changes are kept in the fork %s: %s", s.job.ID, ending.KeptIn, ending.Reason)
+		s.tell(s.domain(), "the service %s ended in a conflict, and its last changes are kept in the fork %s: %s", s.job.ID, ending.KeptIn, ending.Reason)
 	} else if ending.Status != api.StatusExited && !errors.Is(stopped, errKilled) {
-		s.tell("the service %s ended as %s: %s", s.job.ID, ending.Status, ending.Reason)
+		s.tell(s.domain(), "the service %s ended as %s: %s", s.job.ID, ending.Status, ending.Reason)
 	}
 	return s.finish()
 }
@@ -159,7 +159,7 @@ func (s *service) release() {
 	s.leaveTable()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, held := s.machines[s.progress.workspace]; !held { // Its machine was lost, and so no job will come to be told.
-		s.services.forget(s.progress.workspace)
+	if _, held := s.machines[s.workspaceID]; !held { // Its machine was lost, and so no job will come to be told.
+		s.services.forget(s.workspaceID)
 	}
 }

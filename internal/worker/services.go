@@ -17,13 +17,16 @@ const (
 type serviceTable struct {
 	mu      sync.Mutex
 	running map[string][]*progress
-	news    map[string][]string
+	news    map[string][]notice
 }
+
+// A notice is only for jobs of its domain, since it may name a path that is hidden from others.
+type notice struct{ domain, text string }
 
 // A progress is how far one service has followed its workspace. The table's lock guards it.
 type progress struct {
-	table     *serviceTable
-	workspace string
+	table       *serviceTable
+	workspaceID string
 	// reached is the revision that its files have, and wanted the one that a job waits for.
 	reached, wanted uint64
 	wake            func()
@@ -37,15 +40,15 @@ func (t *serviceTable) add(workspace string) (*progress, error) {
 	if len(t.running[workspace]) >= maxServices {
 		return nil, fmt.Errorf("the workspace is at its limit of %d services", maxServices)
 	} else if t.running == nil {
-		t.running, t.news = map[string][]*progress{}, map[string][]string{}
+		t.running, t.news = map[string][]*progress{}, map[string][]notice{}
 	}
-	p := &progress{table: t, workspace: workspace, wake: func() {}, changed: make(chan struct{})}
+	p := &progress{table: t, workspaceID: workspace, wake: func() {}, changed: make(chan struct{})}
 	t.running[workspace] = append(t.running[workspace], p)
 	return p, nil
 }
 
 // await returns once a workspace's services have a revision, with what has become of them since its last job.
-func (t *serviceTable) await(ctx context.Context, workspace string, revision uint64) (news []string) {
+func (t *serviceTable) await(ctx context.Context, workspace, domain string, revision uint64) (news []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	services := slices.Clone(t.running[workspace])
@@ -65,8 +68,15 @@ func (t *serviceTable) await(ctx context.Context, workspace string, revision uin
 			t.mu.Lock()
 		}
 	}
-	news = t.news[workspace]
-	delete(t.news, workspace)
+	others := slices.DeleteFunc(t.news[workspace], func(n notice) bool {
+		if n.domain == domain {
+			news = append(news, n.text)
+		}
+		return n.domain == domain
+	})
+	if delete(t.news, workspace); len(others) > 0 {
+		t.news[workspace] = others
+	}
 	return news
 }
 
@@ -95,18 +105,18 @@ func (p *progress) reach(revision uint64, wake func()) {
 }
 
 // tell leaves a warning for the workspace's next Linux job, since nobody may be watching the service.
-func (p *progress) tell(format string, args ...any) {
+func (p *progress) tell(domain, format string, args ...any) {
 	p.update(func() {
-		news := append(p.table.news[p.workspace], fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...)))
-		p.table.news[p.workspace] = news[max(0, len(news)-maxNews):]
+		news := append(p.table.news[p.workspaceID], notice{domain, fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))})
+		p.table.news[p.workspaceID] = news[max(0, len(news)-maxNews):]
 	})
 }
 
 func (p *progress) leaveTable() {
 	p.update(func() {
-		others := slices.DeleteFunc(p.table.running[p.workspace], func(other *progress) bool { return other == p })
-		if p.ended, p.table.running[p.workspace] = true, others; len(others) == 0 {
-			delete(p.table.running, p.workspace)
+		others := slices.DeleteFunc(p.table.running[p.workspaceID], func(other *progress) bool { return other == p })
+		if p.ended, p.table.running[p.workspaceID] = true, others; len(others) == 0 {
+			delete(p.table.running, p.workspaceID)
 		}
 	})
 }

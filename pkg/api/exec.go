@@ -41,7 +41,7 @@ type ExecRequest struct {
 	Env       map[string]Text `json:"env,omitempty"`
 	// At most one of Stdin and StdinBase64 is set.
 	Stdin       Text   `json:"stdin,omitempty"`
-	StdinBase64 []byte `json:"stdin_base64,omitempty"`
+	StdinBase64 []byte `json:"stdin_base64,omitzero"`
 	// StdinOpen says that more input follows, through SubjectJobInput. The reply then comes at once, as for Detach.
 	StdinOpen bool `json:"stdin_open,omitempty"`
 	// Terminal gives the job one for all three streams. Its output comes as standard output.

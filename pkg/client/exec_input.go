@@ -73,8 +73,10 @@ func (s *source) take(limit int, alarm <-chan time.Time) (data []byte, end bool,
 // begin puts the start of the input in the request.
 func (s *source) begin(request *api.ExecRequest) error {
 	data, end, err := s.take(firstInputBytes, time.After(firstInputWait))
-	// A request that has neither gives the job /dev/null, which some programs do not take for an input.
-	request.Stdin, request.StdinBase64, request.StdinOpen = "", data, !end || len(data) == 0
+	if data == nil { // With nil the job gets /dev/null, which some programs do not take for an input.
+		data = []byte{}
+	}
+	request.Stdin, request.StdinBase64, request.StdinOpen = "", data, !end
 	return err
 }
 

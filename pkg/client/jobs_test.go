@@ -63,9 +63,9 @@ func (s space) late(data []byte) io.Reader {
 	reader, writer := io.Pipe()
 	go func() {
 		for s.ctx.Err() == nil {
-			for range berth.Jobs(s.ctx, api.ListJobsRequest{Workspace: s.name}) {
+			for _, err := range berth.Jobs(s.ctx, api.ListJobsRequest{Workspace: s.name}) {
 				_, _ = writer.Write(data)
-				_ = writer.Close()
+				_ = writer.CloseWithError(err)
 				return
 			}
 			time.Sleep(time.Millisecond)
@@ -105,6 +105,7 @@ func TestInputMovesWithItsJob(t *testing.T) {
 		{"sha256sum", "", 1000},
 		{"sha256sum; cat /etc/passwd >/dev/null", "path", 1000},
 		{"sha256sum", "size", len(data)},
+		{"cat >/dev/null; cat /etc/passwd >/dev/null; test -p /dev/stdin && sha256sum", "path", 0},
 	} {
 		s := newSpace(t)
 		result, stdout, err := s.attach(api.ExecRequest{Command: api.Text(c.command)}, s.late(data[:c.size]))

@@ -33,7 +33,7 @@ func TestService(t *testing.T) {
 	t.Parallel()
 	needLinux(t)
 	s := newSpace(t, "page", "0")
-	service := s.serve(`python3 -um http.server 8000 & (until [ -e go ]; do sleep 0.02; done; echo own >written) &`)
+	service := s.serve(`(until [ -e start ]; do sleep 0.02; done; exec python3 -um http.server 8000) & (until [ -e go ]; do sleep 0.02; done; echo own >written) &`)
 	if jobs := s.jobs(false); len(jobs) != 1 || jobs[0].Job != service || jobs[0].ServiceOf == "" || jobs[0].Status != api.StatusRunning {
 		t.Errorf("the jobs are %+v", jobs)
 	}
@@ -50,6 +50,7 @@ func TestService(t *testing.T) {
 	if check(json.Unmarshal(events[len(events)-1], &decision)); decision.Input.Exec.Job != service || !decision.Input.Exec.Service || decision.Custom.Follows == "" {
 		t.Errorf("the last decision is %s", events[len(events)-1])
 	}
+	check(s.write("start", "")) // What it printed sooner might be its job's output.
 	s.awaitLog(service, "Serving")
 	before := s.revision()
 	for _, backend := range []string{api.BackendIsolate, api.BackendContainer, api.BackendIsolate} {

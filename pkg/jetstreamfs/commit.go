@@ -13,6 +13,7 @@ import (
 // CommitOptions say who makes a commit, and what goes with it.
 type CommitOptions struct {
 	// Job, if set, makes the commit happen once however often it is tried, and leaves a receipt.
+	// JOB.STEP is one of a job's several commits, and aborting JOB stops those too.
 	Job string
 	// Caller, Backend and Command go in the history. A long command is cut.
 	Caller, Backend, Command string
@@ -235,6 +236,9 @@ func (c *commit) hasLanded(ctx context.Context, current *state) (bool, error) {
 	if c.opts.Job != "" {
 		var receipt Receipt
 		found, err := top.record(ctx, receiptPath(c.opts.Job), &receipt)
+		if whole, _, step := strings.Cut(c.opts.Job, "."); step && found == nil && err == nil {
+			_, err = top.record(ctx, receiptPath(whole), &receipt)
+		}
 		if c.receipt = receipt; receipt.Aborted {
 			return false, ErrAborted
 		}

@@ -110,8 +110,10 @@ func TestAJobCommitsOnceOrIsLost(t *testing.T) {
 	if !must(again.Abort(r.ctx, "j2")).Aborted {
 		t.Error("a job that had not committed was not aborted")
 	}
-	if _, err := first.Commit(r.ctx, r.apply(first.Edit(), "c=1"), CommitOptions{Job: "j2"}); !errors.Is(err, ErrAborted) {
-		t.Errorf("a lost job's commit gave %v", err)
+	for _, job := range []string{"j2", "j2.1"} {
+		if _, err := first.Commit(r.ctx, r.apply(first.Edit(), "c=1"), CommitOptions{Job: job}); !errors.Is(err, ErrAborted) {
+			t.Errorf("the commit %s of a lost job gave %v", job, err)
+		}
 	}
 	r.expect("w", "a=1", fmt.Sprint("other=", 2*foldAtUpdates-1))
 }

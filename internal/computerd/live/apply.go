@@ -18,10 +18,9 @@ import (
 func (m *Mount) Apply(root int, changes []guestproto.Change) error {
 	for _, change := range changes {
 		if change.Op == guestproto.OpAppend {
-			change.Path, change.Perm, change.ModTime = m.file.Path, m.file.Perm, m.file.ModTime
-		} else if change.Op == guestproto.OpFile {
-			m.file, m.file.Chunks = change, nil
+			change.Path, change.Perm, change.ModTime = m.last.Path, m.last.Perm, m.last.ModTime
 		}
+		m.last, m.last.Chunks = change, nil
 		for touched := change.Path; touched != "." && !m.applied[touched]; touched = path.Dir(touched) {
 			m.applied[touched] = true
 		}
@@ -87,10 +86,12 @@ func writeFile(dir int, name string, change guestproto.Change) error {
 	}
 	defer dirfd.Close(fd)
 	for _, chunk := range change.Chunks {
-		for data, n := chunk.Data, 0; len(data) > 0; data = data[n:] {
-			if n, err = unix.Write(fd, data); err != nil {
+		for data := chunk.Data; len(data) > 0; {
+			n, err := unix.Write(fd, data)
+			if err != nil {
 				return err
 			}
+			data = data[n:]
 		}
 	}
 	if change.More {

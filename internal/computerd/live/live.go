@@ -26,8 +26,8 @@ type Mount struct {
 	newest int64
 	// applied holds the paths that Apply has touched since Settle, and the directories above them.
 	applied map[string]bool
-	// file is the one that Apply is in the middle of.
-	file guestproto.Change
+	// last is the latest change that was applied, whose file may go on in the next.
+	last guestproto.Change
 }
 
 // New returns a Mount that has agreed with its workspace only while the layer was empty.

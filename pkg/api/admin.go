@@ -51,24 +51,6 @@ type ConfigureRequest struct {
 	RetainRevisions *uint64 `json:"retain_revisions,omitempty"`
 }
 
-// Status describes the fleet.
-type Status struct {
-	// Tenant and Caller say who asked.
-	Tenant         string   `json:"tenant"`
-	Caller         string   `json:"caller"`
-	PolicyRevision string   `json:"policy_revision"`
-	Workers        []Worker `json:"workers"`
-}
-
-// A Worker runs jobs on one backend.
-type Worker struct {
-	ID      string `json:"id"`
-	Backend string `json:"backend"`
-	Slots   int    `json:"slots"`
-	// Problem, if set, says why the worker takes no jobs, and what to do about it.
-	Problem string `json:"problem,omitempty"`
-}
-
 // An FsckRequest verifies one workspace, or all.
 type FsckRequest struct {
 	Workspace string `json:"workspace,omitempty"`

@@ -36,6 +36,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Paths names what a conflict is about.
 	Paths []Text `json:"paths,omitempty"`
+	// RetryAfterMS comes with CodeBusy. Nothing was done, and the request may well succeed after so long.
+	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -116,7 +116,7 @@ func diskCommands(b *bench) {
 			continue
 		}
 		ours, baseline = r.race(rounds, c.setup, "", c.command)
-		reportRatio("… when the job before made them", ours.alone, baseline.alone, c.target)
+		reportRatio("… when it was the job before that made them", ours.alone, baseline.alone, c.target)
 	}
 }
 

@@ -21,13 +21,15 @@ type suite struct {
 }
 
 var suites = slices.Concat([]suite{
-	{"jobs", jobs}, {"import", importTree}, {"write", smallWrite}, {"million", millionFiles}, {"bigfile", bigFile}, {"idle", idleWorkspaces},
+	{"tasks", wholeTasks}, {"jobs", jobs}, {"start", starts}, {"import", importTree}, {"write", smallWrite}, {"million", millionFiles}, {"bigfile", bigFile}, {"idle", idleWorkspaces},
 	{"tools", textTools}, {"git", gitStatus}, {"held", heldJobs}, {"traces", agentTraces}, {"governance", governance}, {"proxy", proxy}, {"ways", waysIn},
 }, linuxSuites, scriptSuites)
 
 var (
 	program = flag.String("berth", "", "the berth `program` (default: build it)")
-	traces  = flag.String("traces", "", "`file` of agents' traces, one JSON object with \"commands\" a line, for the traces suite")
+	traces  = flag.String("traces", "", "`file` of agents' traces, one JSON object with \"commands\" a line, for the suites traces and tasks")
+	every   = flag.Int("every", 1, "take only every `n`th trace")
+	page    = flag.String("record", "", "`page` whose table takes the rows, such as docs/performance.md; its chart is drawn beside it")
 	tree    = flag.String("tree", "", "`repository` that the traces run against")
 )
 
@@ -61,7 +63,7 @@ func runSuites(chosen []string) (ok bool) {
 		*program = scratch + "/berth"
 		run("", "go", "build", "-o", *program, "github.com/berth/berth/cmd/berth")
 	}
-	fmt.Println("| Measure | Berth | Baseline | Ratio | Target | Met |\n|---|--:|--:|--:|--:|---|")
+	fmt.Print(tableHead)
 	ok = true
 	for _, s := range suites {
 		if ctx.Err() == nil && (len(chosen) == 0 || slices.Contains(chosen, s.name)) {
@@ -82,7 +84,10 @@ func runSuite(ctx context.Context, s suite, dir string) (ok bool) {
 		_ = os.RemoveAll(dir)
 	}()
 	b.start()
-	s.run(b)
+	runningSuite, reported = s.name, nil
+	if s.run(b); *page != "" {
+		record(*page, reported)
+	}
 	return true
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,15 +18,21 @@ func timed(work func()) time.Duration {
 	return time.Since(start)
 }
 
-func median(times []time.Duration) time.Duration {
+func percentile(times []time.Duration, percent int) time.Duration {
 	slices.Sort(times)
-	return times[len(times)/2]
+	return times[len(times)*percent/100]
 }
 
-// sideBySide returns the median time of each. They take turns in short stretches, so that both meet the same
-// weather, after a tenth as many rounds to warm up.
+func median(times []time.Duration) time.Duration { return percentile(times, 50) }
+
+// sideBySide returns the median time of each.
 func sideBySide(rounds int, ours, baseline func()) (time.Duration, time.Duration) {
-	var times [2][]time.Duration
+	times := inTurns(rounds, ours, baseline)
+	return median(times[0]), median(times[1])
+}
+
+// inTurns times each in short stretches, so that both meet the same weather, after a tenth as many rounds to warm up.
+func inTurns(rounds int, ours, baseline func()) (times [2][]time.Duration) {
 	stretch := max(1, rounds/10)
 	for done := -stretch; done < rounds; done += stretch {
 		for side, work := range []func(){ours, baseline} {
@@ -36,31 +43,12 @@ func sideBySide(rounds int, ours, baseline func()) (time.Duration, time.Duration
 			}
 		}
 	}
-	return median(times[0]), median(times[1])
-}
-
-func spell(d time.Duration) string {
-	if d >= time.Second {
-		return fmt.Sprintf("%.2f s", d.Seconds())
-	}
-	return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
-}
-
-func verdict(met bool) string { return map[bool]string{true: "yes", false: "**no**"}[met] }
-
-func reportRatio(measure string, ours, baseline time.Duration, target float64) {
-	ratio := float64(ours) / float64(baseline)
-	fmt.Printf("| %s | %s | %s | %.2f× | ≤ %g× | %s |\n", measure, spell(ours), spell(baseline), ratio, target, verdict(ratio <= target))
+	return times
 }
 
 func compare(measure string, target float64, rounds int, ours, baseline func()) {
 	a, b := sideBySide(rounds, ours, baseline)
 	reportRatio(measure, a, b, target)
-}
-
-func reportBytes(measure string, bytes int64, targetMB float64) {
-	megabytes := float64(bytes) / 1e6
-	fmt.Printf("| %s | %.3g MB | | | < %g MB | %s |\n", measure, megabytes, targetMB, verdict(megabytes < targetMB))
 }
 
 // run runs a local program that must succeed, and returns its output.
@@ -76,11 +64,15 @@ func run(dir, name string, args ...string) string {
 
 // bash runs a script locally, as a job would be run.
 func bash(dir, script string) (string, error) {
-	var stdout, stderr bytes.Buffer
-	command := exec.Command("/bin/bash", "-c", script)
-	command.Dir, command.Env, command.Stdout, command.Stderr = dir, append(job.BaseEnv(), "HOME=/nonexistent"), &stdout, &stderr
-	err := command.Run()
+	var stdout bytes.Buffer
+	err := bashCommand(context.Background(), dir, script, &stdout).Run()
 	return stdout.String(), err
+}
+
+func bashCommand(ctx context.Context, dir, script string, stdout *bytes.Buffer) *exec.Cmd {
+	command := exec.CommandContext(ctx, "/bin/bash", "-c", script)
+	command.Dir, command.Env, command.Stdout, command.Stderr = dir, append(job.BaseEnv(), "HOME=/nonexistent"), stdout, new(bytes.Buffer)
+	return command
 }
 
 // sandbox is bubblewrap's arguments for a machine with /usr and nothing else.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -25,4 +26,14 @@ func Need(t testing.TB, program string) string {
 		Missing(t, "%s is not installed", program)
 	}
 	return path
+}
+
+// GoRoot returns the toolchain's folder, which a program built with -trimpath does not know.
+func GoRoot(t testing.TB) string {
+	t.Helper()
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(root))
 }

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"io/fs"
@@ -59,13 +58,9 @@ func TestEndlessTextWorkStopsWhenCancelled(t *testing.T) {
 
 // BenchmarkText runs each command with our utility and with GNU's, on Go's own source.
 func BenchmarkText(b *testing.B) {
-	root, err := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output()
-	if err != nil {
-		b.Fatal(err)
-	}
-	tree, single := filepath.Join(string(bytes.TrimSpace(root)), "src"), b.TempDir()
+	tree, single := filepath.Join(testenv.GoRoot(b), "src"), b.TempDir()
 	var text []byte
-	err = filepath.WalkDir(tree, func(path string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(tree, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && len(text) < 20<<20 && strings.HasSuffix(path, ".go") {
 			var data []byte
 			data, err = os.ReadFile(path)

@@ -3,18 +3,13 @@
 package namespaces
 
 import (
-	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/berth/berth/internal/machine/machinetest"
+	"github.com/berth/berth/internal/testenv"
 )
 
 func TestToolchains(t *testing.T) {
-	output, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	goRoot := strings.TrimSpace(string(output))
+	goRoot := testenv.GoRoot(t)
 	machinetest.RunTools(t, New(Options{StateDir: t.TempDir(), HostDirs: []string{goRoot}}), goRoot)
 }

@@ -4,7 +4,6 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/berth/berth/internal/budget"
@@ -16,11 +15,7 @@ import (
 
 // BenchmarkGoSource searches Go's own source tree, beside GNU find.
 func BenchmarkGoSource(b *testing.B) {
-	root, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		b.Fatal(err)
-	}
-	dir, args := filepath.Join(strings.TrimSpace(string(root)), "src"), []string{"find", ".", "-name", "*.go"}
+	dir, args := filepath.Join(testenv.GoRoot(b), "src"), []string{"find", ".", "-name", "*.go"}
 	edit := testenv.EditFromDir(b, dir)
 	b.Run("isolate", func(b *testing.B) {
 		for b.Loop() {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
-	"go/build"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/tools/git/gittest"
 	"github.com/berth/berth/internal/tools/git/textdiff"
 )
@@ -23,7 +23,7 @@ var seed = flag.Uint64("seed", 1, "seed of the random edits")
 func sources(t *testing.T) [][]string {
 	var texts [][]string
 	for _, pattern := range []string{"src/net/http/*.go", "src/go/printer/testdata/*.input", "src/runtime/asm_*.s", "src/*.bash", "doc/*.html"} {
-		names, _ := filepath.Glob(filepath.Join(build.Default.GOROOT, pattern))
+		names, _ := filepath.Glob(filepath.Join(testenv.GoRoot(t), pattern))
 		for _, name := range names {
 			data, err := os.ReadFile(name)
 			if err != nil {

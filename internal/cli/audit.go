@@ -115,6 +115,9 @@ func auditLine(raw json.RawMessage) string {
 	if len(event.Result.Secrets) > 0 {
 		reason += "; sends the secret " + strings.Join(event.Result.Secrets, ", ")
 	}
+	if mounts := event.Input.Mounts; len(mounts) > 0 && event.Result.Allow {
+		reason = strings.TrimPrefix(reason+"; mounts "+strings.Join(slices.Sorted(maps.Values(mounts)), ", "), "; ")
+	}
 	return eventLine(event, audit.Outcome(event.Result), reason)
 }
 

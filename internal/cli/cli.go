@@ -94,7 +94,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Jobs", a.jobCommands()},
 		{"Files", a.fileCommands()},
-		{"In and out", []*cobra.Command{a.importCommand(), a.exportCommand(), a.applyCommand()}},
+		{"In and out", []*cobra.Command{a.importCommand(), a.exportCommand(), a.applyCommand(), a.mountCommand(), a.unmountCommand()}},
 		{"Agents and sharing", a.sharingCommands()},
 		{"History", a.historyCommands()},
 		{"Administration", []*cobra.Command{a.workspaceCommand(), a.imageCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/mcp"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/client"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -21,9 +22,13 @@ func (a *app) mcpCommand() *cobra.Command {
 		config.Workspace, config.Connect = a.workspace(), a.reconnecting()
 		if err := jetstreamfs.CheckName("workspace", config.Workspace); err != nil {
 			return invalid("%v", err)
-		} else if _, err := config.Connect(); err != nil {
+		}
+		berth, err := config.Connect()
+		if err != nil {
 			return err
 		}
+		info, _ := berth.Workspace(config.Workspace).Info(a.ctx) // It need not exist yet.
+		config.HasMounts = mount.Any(info.Labels)
 		server := mcp.New(a.ctx, config)
 		if address == "" {
 			return server.ServeStdio(a.stdin, a.stdout)

@@ -112,7 +112,11 @@ func (d *daemon) end(err error) {
 func (d *daemon) obey(order guestproto.Order) error {
 	if order.Start != nil {
 		d.setClock(order.Start.Now)
-		if err := d.revisions.Show(order.Start.View); err != nil {
+		err := d.revisions.Show(order.Start.View)
+		if top := order.Start.Mounts; err == nil && top != nil {
+			err = d.revisions.Show(guestproto.View{ID: guestproto.MountViews + order.Job, Root: *top})
+		}
+		if err != nil {
 			return err
 		}
 	}

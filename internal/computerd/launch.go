@@ -95,6 +95,9 @@ func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, pipes
 	if err := d.mountOverlay(t.View.ID, t.layers, append([]int{s.release}, files...)...); err != nil {
 		return nil, err
 	}
+	if err := t.bindMounts(); err != nil {
+		return nil, err
+	}
 	door, err := t.cgroup.OpenDoor()
 	if err != nil {
 		return nil, err

@@ -123,7 +123,7 @@ func (t *task) run() {
 	}
 	t.report(guestproto.Report{Done: t.conclude(warnings, err)})
 
-	err = t.layers.remove()
+	err = errors.Join(t.layers.remove(), t.dropMounts())
 	if t.cgroup != nil {
 		err = errors.Join(err, t.cgroup.Remove())
 	}

@@ -104,7 +104,7 @@ func (c *Coordinator) configureWorkspace(this *call, request api.ConfigureReques
 	if request.RetainRevisions != nil {
 		limits["retain_revisions"] = int64(min(*request.RetainRevisions, math.MaxInt64))
 	}
-	if err := c.allowByName(this, key.Name, policy.Input{Action: policy.ActionAdmin, Operation: "workspace.configure", Labels: request.Labels, Settings: limits}); err != nil {
+	if err := c.allowConfiguring(this, key.Name, policy.Input{Action: policy.ActionAdmin, Operation: "workspace.configure", Labels: request.Labels, Settings: limits}); err != nil {
 		return api.Workspace{}, err
 	}
 	workspace, err := c.fleet.Store.Workspace(this.ctx, key, jetstreamfs.CreateOnCommit)

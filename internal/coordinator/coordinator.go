@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/internal/publish"
 	"github.com/berth/berth/pkg/api"
 )
@@ -38,11 +39,13 @@ type Coordinator struct {
 	workers workers
 	uploads uploads
 	images  imageCache
+	// listings holds one for each workspace whose mounts were lately read.
+	listings *lru.Cache[string, listing]
 }
 
 // Start starts to serve, with settings that have been loaded.
 func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordinator, err error) {
-	c := &Coordinator{fleet: f, shelf: settings.Shelf, workers: workers{roster: f.Roster}}
+	c := &Coordinator{fleet: f, shelf: settings.Shelf, listings: newListings(), workers: workers{roster: f.Roster}}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.lastUsed.Store(time.Now().UnixNano())
 	defer func() {

@@ -97,6 +97,8 @@ func (c *Coordinator) situate(ctx context.Context, job *fleet.Job) (workspace je
 	labels := workspace.Settings.Labels
 	if job.Exec.Hosts, err = hostrule.Parse(append(job.Exec.Hosts, labels[hostrule.Label])...); err != nil {
 		return workspace, nil, refuse(api.CodeInvalidRequest, "with the workspace's hosts: %v", err)
+	} else if job.Mounts, err = mountsOf(labels); err != nil {
+		return workspace, nil, err
 	}
 	roster, err := c.workers.list(ctx)
 	job.Exec.Available, job.Exec.Image = roster.backends(), cmp.Or(job.Exec.Image, labels["image"])
@@ -154,7 +156,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 	}
 	var id string
 	decision, err := c.chooseImage(ctx, job, func(veto string) (decision policy.Decision, err error) {
-		question.Input, question.Follows, question.Veto = job.PolicyInput(policy.ActionExec, workspace.Settings.Labels), cmp.Or(id, job.DecisionID), veto
+		question.Input, question.Follows, question.Veto = job.PolicyInput(policy.ActionExec, workspace.Settings.Labels), cmp.Or(id, job.DecisionID), cmp.Or(veto, c.fleet.Mounts.Veto(job.Mounts))
 		decision, id, err = c.fleet.Decisions.Decide(ctx, engine, question)
 		return decision, err
 	})

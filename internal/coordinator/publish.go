@@ -28,7 +28,10 @@ func (c *Coordinator) publish(this *call, request api.PublishRequest) (link api.
 	}
 	link.Expires = link.Expires.UTC().Truncate(time.Second)
 	key := this.key(request.Workspace)
-	link.Revision, err = c.reading(this, "read", request.Ref, request.Path, true, func(at files.Place) error {
+	link.Revision, err = c.reading(this, request.Ref, lookup{"read", request.Path, true, false}, func(at files.Place) error {
+		if at.Mounted != nil {
+			return refuse(api.CodeOutsideWorkspace, "%q is mounted: copy it into the workspace, and publish that", at.Path)
+		}
 		if link.Path, link.Size = changes.Path(at.Path), at.Entry.Content.Size(); at.Entry.Kind != jetstreamfs.File {
 			return refuse("EISDIR", "%q: Is a directory: pack it with tar, and publish that", link.Path)
 		}

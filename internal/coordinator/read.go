@@ -1,13 +1,25 @@
 package coordinator
 
 import (
+	"errors"
+
 	"github.com/berth/berth/internal/changes"
 	"github.com/berth/berth/internal/coordinator/files"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/api"
 )
 
+// A lookup is the path that a call reads.
+type lookup struct {
+	operation string
+	path      api.Text
+	follow    bool
+	// goesOn says that the call asks for more of what an earlier one began.
+	goesOn bool
+}
+
 // reading resolves a path, asks policy about where it leads, and lets read use it.
-func (c *Coordinator) reading(this *call, operation string, ref api.Ref, path api.Text, follow bool, read func(files.Place) error) (uint64, error) {
+func (c *Coordinator) reading(this *call, ref api.Ref, r lookup, read func(files.Place) error) (uint64, error) {
 	at, err := c.open(this, ref)
 	if err != nil {
 		return 0, err
@@ -17,22 +29,30 @@ func (c *Coordinator) reading(this *call, operation string, ref api.Ref, path ap
 	if err != nil {
 		return 0, err
 	}
-	place, resolveErr := files.Resolve(this.ctx, visible.Tree(), path, follow)
+	place, err := files.Resolve(this.ctx, visible.Tree(), r.path, r.follow, mount.Any(at.Info().Settings.Labels))
+	if errors.Is(err, files.ErrMounted) {
+		return at.number, c.readMounted(this, at, visible.Tree(), r, read)
+	}
+	return at.number, c.use(this, at, r, place, err, read)
+}
+
+// use lets read have a place, if policy allows and it could be resolved.
+func (c *Coordinator) use(this *call, at revision, r lookup, place files.Place, resolveErr error, read func(files.Place) error) error {
 	if resolveErr == nil || place.Path != "" {
-		path = changes.Path(place.Path)
+		r.path = changes.Path(place.Path)
 	}
 	// Policy comes first, or a caller who may not read could still learn what exists.
-	if err := c.allowRead(this, at.Workspace, operation, path); err != nil {
-		return 0, err
+	if err := c.allowRead(this, at.Workspace, r.operation, r.path); err != nil {
+		return err
 	} else if resolveErr != nil {
-		return 0, resolveErr
+		return resolveErr
 	}
-	return at.number, read(place)
+	return read(place)
 }
 
 func (c *Coordinator) stat(this *call, request api.StatRequest) (stat api.Stat, _ error) {
-	number, err := c.reading(this, "stat", request.Ref, request.Path, !request.NoFollow, func(at files.Place) error {
-		stat.Entry = files.Describe(at.Path, at.Entry)
+	number, err := c.reading(this, request.Ref, lookup{"stat", request.Path, !request.NoFollow, false}, func(at files.Place) error {
+		stat.Entry = at.Describe()
 		return nil
 	})
 	stat.Revision = number
@@ -40,7 +60,7 @@ func (c *Coordinator) stat(this *call, request api.StatRequest) (stat api.Stat, 
 }
 
 func (c *Coordinator) read(this *call, request api.ReadRequest) (stat api.Stat, _ error) {
-	number, err := c.reading(this, "read", request.Ref, request.Path, true, func(at files.Place) (err error) {
+	number, err := c.reading(this, request.Ref, lookup{"read", request.Path, true, request.Offset > 0}, func(at files.Place) (err error) {
 		stat.Entry, this.attach, err = files.Read(this.ctx, at, request.Offset, request.Length)
 		return err
 	})
@@ -53,7 +73,7 @@ func (c *Coordinator) find(this *call, request api.FindRequest) (listing api.Lis
 	if request.Contents {
 		operation = "export"
 	}
-	number, err := c.reading(this, operation, request.Ref, request.Path, true, func(at files.Place) (err error) {
+	number, err := c.reading(this, request.Ref, lookup{operation, request.Path, true, request.Cursor != ""}, func(at files.Place) (err error) {
 		listing, this.attach, err = files.Find(this.ctx, at, request)
 		return err
 	})
@@ -62,7 +82,7 @@ func (c *Coordinator) find(this *call, request api.FindRequest) (listing api.Lis
 }
 
 func (c *Coordinator) grep(this *call, request api.GrepRequest) (matches api.Matches, _ error) {
-	number, err := c.reading(this, "grep", request.Ref, request.Path, true, func(at files.Place) (err error) {
+	number, err := c.reading(this, request.Ref, lookup{"grep", request.Path, true, request.Cursor != ""}, func(at files.Place) (err error) {
 		matches, err = files.Grep(this.ctx, at, request)
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/internal/shell/inspect"
 	"github.com/berth/berth/internal/tools"
 	"github.com/berth/berth/pkg/api"
@@ -124,6 +125,10 @@ func setCwd(j *fleet.Job, cwd api.Text) error {
 		return nil
 	} else if len(cwd) > jetstreamfs.MaxPathBytes || strings.ContainsRune(string(cwd), 0) {
 		return refuse(api.CodeInvalidRequest, "the working directory %.200q is not a path", cwd)
+	}
+	if mounted := path.Clean(string(cwd)); strings.HasPrefix(mounted+"/", mount.Root+"/") {
+		j.Cwd = api.Text(mounted)
+		return nil
 	}
 	within, err := literal(cwd)
 	j.Cwd = api.Text(path.Join(job.Root, within))

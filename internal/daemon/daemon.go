@@ -144,6 +144,9 @@ func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, l
 			return nil, err
 		}
 		s.options.Replicas, s.options.CacheBytes, s.options.Logger = s.replicas, s.cacheMB<<20, log
+		if s.dir == "" {
+			s.options.OwnBucket, _, _ = strings.Cut(s.bucket, "/")
+		}
 		return fleet.Open(ctx, conn, store, s.options)
 	}
 	for start := time.Now(); ; {

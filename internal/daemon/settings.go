@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/egress"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/mount/s3"
 	"github.com/berth/berth/internal/tenancy"
 )
 
@@ -23,7 +24,9 @@ func FleetOptions() (fleet.Options, error) {
 	options := fleet.Options{SecretKey: os.Getenv("BERTH_SECRET_KEY"), UpstreamProxy: os.Getenv("BERTH_UPSTREAM_PROXY")}
 	_, keyErr := tenancy.ParseKeys(options.SecretKey)
 	_, proxyErr := egress.New(options.UpstreamProxy)
-	return options, errors.Join(keyErr, proxyErr)
+	var mountErr error
+	options.Mountable, mountErr = s3.FromEnvironment()
+	return options, errors.Join(keyErr, proxyErr, mountErr)
 }
 
 // FromEnvironment sets each flag that was not given from its BERTH_* variable: --cache-mb from BERTH_CACHE_MB.

@@ -29,6 +29,7 @@ var known = []struct {
 	{syscall.EINTR, "EINTR", "Interrupted system call"},
 	{syscall.EIO, "EIO", "Input/output error"},
 	{syscall.ESTALE, "ESTALE", "Stale file handle"},
+	{syscall.EROFS, "EROFS", "Read-only file system"},
 	{syscall.EDQUOT, "EDQUOT", "Disk quota exceeded"},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/berth/berth/internal/egress"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
@@ -28,6 +29,9 @@ type Options struct {
 	Logger     *slog.Logger
 	// SecretKey holds the keys that encrypt secrets. UpstreamProxy is the URL through which egress goes, if any.
 	SecretKey, UpstreamProxy string
+	// Mountable, if set, is where mounts come from. OwnBucket is that of the chunks, which is never mounted.
+	Mountable mount.Buckets
+	OwnBucket string
 }
 
 // A Fleet is one process's handle on each shared part.
@@ -39,6 +43,7 @@ type Fleet struct {
 	Tenants   *tenancy.Registry
 	Storage   *Storage
 	Egress    *egress.Proxy
+	Mounts    *mount.Service
 	Queue     *Queue
 	Ledger    *Ledger
 	Outputs   *Outputs
@@ -59,6 +64,9 @@ func Open(ctx context.Context, conn *nats.Conn, store chunks.Store, opts Options
 		return nil, err
 	}
 	f := &Fleet{Conn: conn, Log: opts.Logger, Chunks: store}
+	if opts.Mountable != nil {
+		f.Mounts = mount.NewService(opts.Mountable, opts.OwnBucket)
+	}
 	if f.Egress, err = egress.New(opts.UpstreamProxy); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/image"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -67,6 +68,8 @@ type Job struct {
 	PolicyRevision string        `json:"policy_revision"`
 	CanEscalate    bool          `json:"can_escalate,omitempty"`
 	Limits         policy.Limits `json:"limits"`
+	// Mounts are the workspace's, as policy was told of them.
+	Mounts mount.Set `json:"mounts,omitempty"`
 	// Labels is the digest of the workspace's labels that policy was told.
 	Labels string `json:"labels,omitempty"`
 	// Reached holds the hosts of the attempts that were abandoned.
@@ -131,7 +134,7 @@ func (t Ticket) Ending(status, reason string) Ending {
 func (j *Job) PolicyInput(action string, labels map[string]string) policy.Input {
 	exec := j.Exec
 	exec.Command, exec.Escalation = string(j.Command), j.Escalation
-	return policy.Input{Action: action, Caller: j.Caller, Workspace: policy.Workspace{Name: j.Workspace, Labels: labels}, Exec: &exec}
+	return policy.Input{Action: action, Caller: j.Caller, Workspace: policy.Workspace{Name: j.Workspace, Labels: labels}, Exec: &exec, Mounts: j.Mounts}
 }
 
 // A JobRef names a job. Both parts have been checked.

@@ -38,6 +38,9 @@ type View struct {
 	Drop []uint64
 }
 
+// MountViews and a job's number add up to the view of its mounts, which ends with the job.
+const MountViews uint64 = 1 << 63
+
 // An Update gives a path's new entry, or nil if it is gone. A directory that stays one keeps
 // its entries. Nothing is listed below one that appears or disappears.
 type Update struct {

@@ -16,7 +16,7 @@ import (
 )
 
 // Version changes whenever a worker could misread an older computerd.
-const Version = 2
+const Version = 3
 
 // The subjects, and what is published on each.
 const (

@@ -68,6 +68,8 @@ type Start struct {
 	MayStay bool
 	Limits  Limits
 	View    View
+	// Mounts, if the job has any, is the top directory of their view.
+	Mounts *Entry
 	// Now is the worker's time, in nanoseconds since 1970. A virtual machine sets its clock by it.
 	Now int64
 }

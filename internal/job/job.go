@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/berth/berth/internal/abandon"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -62,6 +63,8 @@ type Attempt struct {
 
 	// Edit starts as the revision that the job sees.
 	Edit *jetstreamfs.Edit
+	// Mounts is nil if the job has none.
+	Mounts *mount.Tree
 	// Stdin is nil if the job has none, and then it reads /dev/null. Stdout and Stderr may block, and are safe for concurrent use.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer

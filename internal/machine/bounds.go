@@ -55,6 +55,9 @@ func startOrder(a *job.Attempt, limits job.Limits) (*guestproto.Start, error) {
 	if a.Net != nil {
 		start.Proxy, start.Roots = true, a.Net.Roots
 	}
+	if a.Mounts != nil {
+		start.Mounts = new(wireMounted(a.Mounts.Root()))
+	}
 	if a.Terminal != nil {
 		start.Terminal = wireTerminal(*a.Terminal)
 	}

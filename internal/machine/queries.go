@@ -54,6 +54,8 @@ func (g *guest) answer(data []byte) (guestproto.Answer, error) {
 		return g.keep(query.Changes)
 	} else if query.View == guestproto.ImageView || query.View == guestproto.SavedView {
 		return g.answerAboutLayer(query)
+	} else if query.View >= guestproto.MountViews {
+		return g.answerAboutMounts(query)
 	}
 	users := g.views.users(query.View)
 	if len(users) == 0 { // The kernel's read-ahead can outlast a job.

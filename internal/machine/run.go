@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -32,6 +33,7 @@ type run struct {
 	id      uint64
 	attempt *job.Attempt
 	limits  job.Limits
+	mounts  *mount.Tree
 	// tree is what the run's view shows, and syncedIn counts the content that the guest was sent for it.
 	tree     atomic.Pointer[jetstreamfs.Tree]
 	syncedIn atomic.Int64
@@ -139,7 +141,7 @@ func (r *run) newApplier(edit *jetstreamfs.Edit) applier {
 
 func (g *guest) newRun(ctx context.Context, attempt *job.Attempt, limits job.Limits) *run {
 	r := &run{
-		ctx: ctx, guest: g, attempt: attempt, limits: limits, stdout: attempt.Stdout, stderr: attempt.Stderr,
+		ctx: ctx, guest: g, attempt: attempt, limits: limits, mounts: attempt.Mounts, stdout: attempt.Stdout, stderr: attempt.Stderr,
 		reports:      make(chan *guestproto.Report, guestproto.Window+2), // and Exit, and Done
 		stdinCredits: make(chan struct{}, guestproto.Window),
 		stopping:     make(chan struct{}), ended: make(chan struct{}),

@@ -29,6 +29,8 @@ type Config struct {
 	// Others are patterns of the workspaces that tools may name, besides the forks that they make.
 	Others   []string
 	ReadOnly bool
+	// HasMounts has the agent told of them.
+	HasMounts bool
 }
 
 // A Server serves one workspace, to any number of sessions.
@@ -46,11 +48,16 @@ type Server struct {
 const instructions = `These tools work in the Berth workspace %q: a durable, versioned file tree at /workspace, apart from the user's own computer. ` +
 	`Paths are relative to /workspace, whatever directory exec is in.`
 
+const mountInstructions = ` Read-only data is mounted below /mnt, and loads as it is read: list that to see it.`
+
 const writingInstructions = ` Every change is a revision that undo can revert, and fork copies the whole workspace at once, so it is cheap to try things.`
 
 // New returns a server. The context's end stops it, and kills the commands that it waits for.
 func New(ctx context.Context, config Config) *Server {
 	text, version := fmt.Sprintf(instructions, config.Workspace), "unknown"
+	if config.HasMounts {
+		text += mountInstructions
+	}
 	if !config.ReadOnly {
 		text += writingInstructions
 	}
@@ -147,7 +154,7 @@ var advice = map[string]string{
 	"ENOTDIR":                "A part of the path is a file: check it with ls.",
 	"ENOTEMPTY":              "Set recursive to delete it with all that it holds.",
 	"EROFS":                  "Write somewhere else.",
-	api.CodeOutsideWorkspace: "This tool reaches only /workspace. Use exec for other paths.",
+	api.CodeOutsideWorkspace: "This tool reaches only /workspace, and any mounts in /mnt. Use exec for other paths.",
 	api.CodeNoWorkspace:      "It is empty so far: the first write or exec creates it.",
 	api.CodeNoRevision:       "Use log to see the revisions.",
 	api.CodeNoJob:            "Use the job ID that exec gave.",

@@ -57,6 +57,8 @@ func fileTest(op byte, info sys.Info) bool {
 		return info.Kind == sys.Kind(op)
 	case 's':
 		return info.Size > 0
+	case 'w':
+		return !info.ReadOnly
 	case 'x':
 		return info.Kind == sys.Directory || info.Perm&0o111 != 0
 	case 'u':

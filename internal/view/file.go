@@ -42,7 +42,7 @@ func (f *File) stat() Info {
 	if f.node == nil {
 		return f.special
 	}
-	info := f.view.info(place{path: f.node.path, entry: f.node.entry})
+	info := f.view.info(place{path: f.node.path, entry: f.node.entry, readOnly: f.node.object != nil, object: f.node.object})
 	if f.node.path == "" {
 		info.Path, info.Size, info.Hash = "", f.node.size(), [32]byte{}
 	}
@@ -99,7 +99,7 @@ func (f *File) readAt(p []byte, offset int64) (int, error) {
 		return copy(p, f.node.data[offset:]), nil
 	}
 	if f.reader == nil || f.readerOf.Hash() != content.Hash() {
-		f.reader, f.readerOf = v.workspace.Base().Open(v.ctx, content), content
+		f.reader, f.readerOf = v.stored(f.node), content
 	}
 	reader := f.reader
 	v.mu.Unlock()

@@ -40,6 +40,8 @@ type Info struct {
 	Target  string
 	// Hash identifies a file's bytes. It is zero if the file is empty, or this job has written to it.
 	Hash chunks.Hash
+	// ReadOnly marks what is mounted, which has no Hash.
+	ReadOnly bool
 }
 
 // IsDir reports whether the file is a directory.
@@ -52,6 +54,8 @@ type FS struct {
 	// Descriptor backs /dev/stdin, /dev/stdout, /dev/stderr and /dev/fd/N. It returns the process's
 	// *File, or the io.Reader or io.Writer of its pipe, or nil. It must not call the View.
 	Descriptor func(n int) any
+	// DeclineEROFS has a change to a mount decline the job. It is for utilities, which take many a call to be unable to fail.
+	DeclineEROFS bool
 
 	view    *View
 	cwd     string
@@ -92,7 +96,7 @@ func (fs *FS) Chdir(path string) (*FS, error) {
 func (v *View) info(p place) Info {
 	info := Info{
 		Path: cmp.Or(p.path, "/"), Name: p.entry.Name, Kind: p.entry.Kind, Perm: p.entry.Perm, ModTime: p.entry.ModTime,
-		Size: p.entry.Content.Size(), Target: p.entry.Target, Hash: p.entry.Content.Hash(),
+		Size: p.entry.Content.Size(), Target: p.entry.Target, Hash: p.entry.Content.Hash(), ReadOnly: p.readOnly,
 	}
 	switch p.entry.Kind {
 	case KindDir:
@@ -105,7 +109,9 @@ func (v *View) info(p place) Info {
 	case KindSymlink:
 		info.Size = int64(len(info.Target))
 	case KindFile:
-		if node := v.inodes[p.path]; node != nil && node.dirty {
+		if p.readOnly {
+			info.Size = p.object.Size
+		} else if node := v.inodes[p.path]; node != nil && node.dirty {
 			info.Size, info.ModTime, info.Hash = int64(len(node.data)), node.entry.ModTime, chunks.Hash{}
 		}
 	}
@@ -174,11 +180,7 @@ func (fs *FS) RealPath(path string) (string, error) {
 // If only the last name is missing, the entry has no Kind. Unflushed writes do not show in it.
 func (fs *FS) Locate(path string, followLast bool) (string, jetstreamfs.Entry, error) {
 	defer fs.view.lock()()
-	follow := followIfSlashed
-	if followLast {
-		follow = followAlways
-	}
-	found, err := fs.resolve(path, follow)
+	found, err := fs.resolve(path, lastLink(followLast))
 	if err != nil {
 		return "", jetstreamfs.Entry{}, err
 	}
@@ -200,6 +202,8 @@ func (fs *FS) ReadDir(path string) ([]Info, error) {
 		return nil, err
 	} else if !dir.isDir() {
 		return nil, syscall.ENOTDIR
+	} else if dir.readOnly {
+		return v.mountedListing(dir)
 	}
 	if edit, _ := v.locate(dir.path); edit == nil || dir.path == tmpRoot {
 		return nil, v.outside(cmp.Or(dir.path, "/"))

@@ -2,8 +2,10 @@ package view
 
 import (
 	"bytes"
+	"io"
 	"syscall"
 
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -14,15 +16,17 @@ type inode struct {
 	// path is empty once the file is removed.
 	path  string
 	entry jetstreamfs.Entry
-	opens int
-	dirty bool
-	data  []byte
+	// object, if set, has the bytes in entry's stead, and is never written.
+	object *mount.Entry
+	opens  int
+	dirty  bool
+	data   []byte
 }
 
 func (v *View) inodeAt(at place) *inode {
 	node := v.inodes[at.path]
 	if node == nil {
-		node = &inode{path: at.path, entry: at.entry}
+		node = &inode{path: at.path, entry: at.entry, object: at.object}
 		v.inodes[at.path] = node
 	}
 	return node
@@ -31,8 +35,18 @@ func (v *View) inodeAt(at place) *inode {
 func (n *inode) size() int64 {
 	if n.dirty {
 		return int64(len(n.data))
+	} else if n.object != nil {
+		return n.object.Size
 	}
 	return n.entry.Content.Size()
+}
+
+// stored opens the bytes that a file has until it is written.
+func (v *View) stored(node *inode) *io.SectionReader {
+	if node.object != nil {
+		return node.object.Open(v.ctx)
+	}
+	return v.workspace.Base().Open(v.ctx, node.entry.Content)
 }
 
 // release forgets an inode that nothing needs any more.
@@ -59,7 +73,7 @@ func (v *View) resize(node *inode, size int64) error {
 		node.data = append(make([]byte, 0, room), node.data...)
 	}
 	if kept := min(size, node.size()); !node.dirty && kept > 0 {
-		if _, err := v.workspace.Base().Open(v.ctx, node.entry.Content).ReadAt(node.data[:kept], 0); err != nil {
+		if _, err := v.stored(node).ReadAt(node.data[:kept], 0); err != nil {
 			return v.errno(err)
 		}
 		node.data = node.data[:kept]
@@ -88,7 +102,7 @@ func (v *View) putClean(node *inode) error {
 	return nil
 }
 
-// CopyContent makes to hold exactly the bytes of from, in constant time unless this job wrote them.
+// CopyContent makes to hold exactly the bytes of from, in constant time unless they are mounted or this job wrote them.
 // Both are open regular files. Neither offset moves.
 func (fs *FS) CopyContent(to, from *File) error {
 	v := fs.view
@@ -99,6 +113,8 @@ func (fs *FS) CopyContent(to, from *File) error {
 		return syscall.EINVAL
 	case !from.readable || !to.writable:
 		return syscall.EBADF
+	case source.object != nil:
+		return v.copyMounted(target, source)
 	case !source.dirty && target.path != "":
 		target.entry.Content, target.entry.ModTime = source.entry.Content, now()
 		return v.errno(v.putClean(target))
@@ -115,4 +131,17 @@ func (fs *FS) CopyContent(to, from *File) error {
 	}
 	copy(target.data, source.data)
 	return nil
+}
+
+func (v *View) copyMounted(target, source *inode) error {
+	err := v.resize(target, 0)
+	if err == nil {
+		err = v.resize(target, source.size())
+	}
+	if err != nil {
+		return err
+	}
+	n, err := io.ReadFull(v.stored(source), target.data)
+	target.data = target.data[:n] // A job that is stopped here keeps no bytes that were never read.
+	return v.errno(err)
 }

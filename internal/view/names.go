@@ -23,6 +23,8 @@ func (fs *FS) Mkdir(path string, perm uint32) error {
 		return err
 	} else if at.exists() {
 		return syscall.EEXIST
+	} else if at.readOnly {
+		return fs.refuse(at)
 	}
 	edit, literal := v.locate(at.parent())
 	parent, err := edit.Tree().Lookup(v.ctx, literal)
@@ -46,6 +48,8 @@ func (fs *FS) Symlink(target, path string) error {
 		return syscall.EEXIST
 	case at.mustBeDir:
 		return syscall.ENOENT
+	case at.readOnly:
+		return fs.refuse(at)
 	}
 	return fs.view.link(at, jetstreamfs.Entry{Kind: KindSymlink, Target: target, ModTime: now()})
 }
@@ -58,6 +62,8 @@ func (fs *FS) Put(path string, entry jetstreamfs.Entry) error {
 	switch {
 	case err != nil:
 		return err
+	case at.readOnly:
+		return fs.refuse(at)
 	case at.dots != "" || at.parent() == "":
 		return syscall.EBUSY
 	case at.mustBeDir && entry.Kind != KindDir:
@@ -73,7 +79,7 @@ func (fs *FS) Put(path string, entry jetstreamfs.Entry) error {
 // Remove is unlink: it removes anything but a directory.
 func (fs *FS) Remove(path string) error {
 	defer fs.view.lock()()
-	at, err := fs.existing(path, followNever)
+	at, err := fs.removable(path)
 	if err != nil {
 		return err
 	} else if at.isDir() {
@@ -85,7 +91,7 @@ func (fs *FS) Remove(path string) error {
 // Rmdir removes an empty directory.
 func (fs *FS) Rmdir(path string) error {
 	defer fs.view.lock()()
-	at, err := fs.existing(path, followNever)
+	at, err := fs.removable(path)
 	switch {
 	case err != nil:
 		return err
@@ -109,11 +115,13 @@ func (fs *FS) RemoveAll(path string) error {
 		return err
 	} else if at.dots != "" {
 		return syscall.EINVAL
+	} else if at.readOnly {
+		return fs.refuse(at)
 	}
 	return fs.view.unlink(at)
 }
 
-// Rename is rename(2). Between /tmp and the workspace it gives EXDEV, as between mounts.
+// Rename is rename(2). Between the workspace, /tmp and the mounts it gives EXDEV.
 func (fs *FS) Rename(oldPath, newPath string) error {
 	v := fs.view
 	defer v.lock()()
@@ -125,8 +133,13 @@ func (fs *FS) Rename(oldPath, newPath string) error {
 	if err != nil {
 		return err
 	}
-	if from.dots != "" || to.dots != "" {
+	switch {
+	case from.inMounts() != to.inMounts():
+		return syscall.EXDEV
+	case from.dots != "" || to.dots != "":
 		return syscall.EBUSY
+	case from.inMounts():
+		return fs.refuse(from)
 	}
 	fromEdit, _, err := v.changeable(from)
 	if err != nil {
@@ -190,6 +203,8 @@ func (fs *FS) setAttr(path string, follow following, set func(*jetstreamfs.Entry
 	at, err := fs.existing(path, follow)
 	if err != nil {
 		return err
+	} else if at.readOnly {
+		return fs.refuse(at)
 	}
 	edit, literal := v.locate(at.path)
 	if edit == nil || at.path == tmpRoot {

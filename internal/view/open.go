@@ -39,10 +39,15 @@ func (fs *FS) OpenFile(path string, flag int, perm uint32) (*File, error) {
 	}
 	switch at.entry.Kind {
 	case KindFile:
+		if at.readOnly && (file.writable || flag&os.O_TRUNC != 0) {
+			return nil, fs.refuse(at)
+		}
 		file.node = v.inodeAt(at)
 	case KindPipe:
 		if err := fs.reopen(file, at); err != nil {
 			return nil, err
+		} else if file.node != nil && file.node.object != nil && (file.writable || flag&os.O_TRUNC != 0) {
+			return nil, fs.refuse(at)
 		}
 	default:
 		file.special, file.device = v.info(at), devices[at.path]
@@ -77,6 +82,8 @@ func (fs *FS) reach(path string, flag int, perm uint32) (place, error) {
 		return place{}, syscall.EEXIST
 	case at.exists():
 		return at, nil
+	case at.readOnly:
+		return place{}, fs.refuse(at)
 	case at.unknown && flag&(os.O_TRUNC|os.O_EXCL) == 0: // The machine's file of that name would show through.
 		return place{}, fs.view.outside(at.path)
 	}
@@ -136,6 +143,10 @@ func (f *File) ReadAll() ([]byte, error) {
 	start := min(f.offset, size)
 	if f.offset = max(f.offset, size); f.node.dirty {
 		return bytes.Clone(f.node.data[start:]), nil
+	} else if f.node.object != nil {
+		data := make([]byte, size-start)
+		n, err := f.readAt(data, start)
+		return data[:n], err
 	}
 	ctx, content := v.ctx, f.node.entry.Content
 	v.mu.Unlock()

@@ -88,12 +88,9 @@ func (fs *FS) Reach(path string, followLast bool) Reach {
 	if v.err != nil {
 		return Inside
 	}
-	follow, notify := followIfSlashed, v.opts.Abandon
-	if followLast {
-		follow = followAlways
-	}
+	notify := v.opts.Abandon
 	v.opts.Abandon = nil
-	found, err := fs.resolve(path, follow)
+	found, err := fs.resolve(path, lastLink(followLast))
 	v.opts.Abandon = notify
 	switch fault := v.err; {
 	case errors.As(fault, new(*abandon.Declined)):

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/devpath"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -25,6 +26,9 @@ type place struct {
 	dots string
 	// unknown marks a name in /tmp that the machine may have.
 	unknown bool
+	// readOnly marks the mounts and their directory. What is there is then object, which has its content.
+	readOnly bool
+	object   *mount.Entry
 }
 
 func (p place) exists() bool { return p.entry.Kind != 0 }
@@ -44,6 +48,14 @@ const (
 	// followNever is the way of calls that add, remove or move the name itself.
 	followNever
 )
+
+// lastLink returns stat's way, or lstat's.
+func lastLink(follow bool) following {
+	if follow {
+		return followAlways
+	}
+	return followIfSlashed
+}
 
 func (f following) follows(slashed bool) bool {
 	return f == followAlways || (f == followIfSlashed && slashed) || (f == followUnlessSlashed && !slashed)
@@ -115,16 +127,19 @@ func (fs *FS) resolve(path string, follow following) (place, error) {
 
 // existing is resolve for calls that need something to be there.
 func (fs *FS) existing(path string, follow following) (place, error) {
-	found, err := fs.resolve(path, follow)
+	return fs.view.found(fs.resolve(path, follow))
+}
+
+func (v *View) found(at place, err error) (place, error) {
 	switch {
 	case err != nil:
 		return place{}, err
-	case !found.exists():
-		return place{}, fs.view.absent(found)
-	case found.mustBeDir && !found.isDir():
+	case !at.exists():
+		return place{}, v.absent(at)
+	case at.mustBeDir && !at.isDir():
 		return place{}, syscall.ENOTDIR
 	}
-	return found, nil
+	return at, nil
 }
 
 // enterCwd walks to the working directory. A process holds that by inode and we hold it by path,
@@ -183,6 +198,9 @@ func (v *View) child(dir place, name string) (place, error) {
 	}
 	if dir.path == "" && name == job.Root[1:] {
 		return place{path: job.Root, entry: v.workspace.Tree().Root()}, nil
+	} else if dir.readOnly {
+		object, err := dir.object.Child(v.ctx, name)
+		return mountedPlace(dir.path+"/"+name, object), v.errno(err)
 	}
 	edit, _ := v.locate(dir.path)
 	var recent *place
@@ -204,6 +222,10 @@ func (v *View) child(dir place, name string) (place, error) {
 	}
 	_, isDescriptor := devpath.Descriptor(next.path)
 	switch {
+	case next.path == mount.Root && v.opts.RefuseMounts:
+		return place{}, syscall.EROFS
+	case next.path == mount.Root && v.opts.Mounts != nil:
+		return mountedPlace(mount.Root, v.opts.Mounts.Root()), nil
 	case v.opts.WorkspaceOnly:
 		return place{}, v.outside(next.path)
 	case next.path == tmpRoot:

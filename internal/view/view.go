@@ -1,5 +1,5 @@
 // Package view shows an Edit as a job sees it: a POSIX file system with the workspace at
-// /workspace, a few devices and a private /tmp. It is Berth's only path and symlink resolution.
+// /workspace, its mounts, a few devices and a private /tmp. It is Berth's only path and symlink resolution.
 //
 // Its calls give what Linux gives to root, and their errors are bare syscall.Errno values.
 // Whatever it cannot answer so (a path of the machine, a storage fault, a file too large to
@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/budget"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -32,6 +33,10 @@ type Options struct {
 	Abandon func(error)
 	// WorkspaceOnly leaves out /dev and /tmp.
 	WorkspaceOnly bool
+	// Mounts, if set, appears at mount.Root.
+	Mounts *mount.Tree
+	// RefuseMounts has every path that leads there give EROFS instead. It is for callers that may not read them.
+	RefuseMounts bool
 }
 
 // A View is safe for concurrent use.
@@ -121,7 +126,7 @@ func (v *View) charge(n int64) error {
 }
 
 // locate returns the Edit that holds a resolved path, and the path within it. It returns nil for
-// the root and for devices.
+// the root, devices and mounts.
 func (v *View) locate(path string) (*jetstreamfs.Edit, string) {
 	if rest, ok := within(path, job.Root); ok {
 		return v.workspace, rest

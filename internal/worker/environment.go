@@ -37,6 +37,8 @@ func (a *attempt) prepare() (err error) {
 	a.System = a.system()
 	if a.Edit, err = a.mask(a.base); err != nil {
 		return err
+	} else if a.Mounts, err = a.mounts(); err != nil {
+		return err
 	}
 	if a.GitConfig, err = a.base.Note(a.running, gitConfigNote); err != nil {
 		return err
@@ -62,7 +64,7 @@ func (a *attempt) checkCwd() error {
 	if a.Cwd == job.Root {
 		return nil
 	}
-	v := view.New(a.running, a.Edit, view.Options{WorkspaceOnly: true})
+	v := view.New(a.running, a.Edit, view.Options{WorkspaceOnly: true, Mounts: a.Mounts})
 	_, err := v.FS(job.Root).Chdir(a.Cwd)
 	if _, outside := errors.AsType[*abandon.Declined](v.Err()); err == nil || outside {
 		return nil

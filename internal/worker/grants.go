@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/changes"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/hiding"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -33,6 +34,8 @@ var errRelabelled = errors.New("the workspace's labels changed after the job was
 func (c *claim) checkLabels(labels map[string]string) error {
 	if fleet.LabelsDigest(labels) == c.job.Labels {
 		return nil
+	} else if err := c.checkMounts(labels); err != nil {
+		return err
 	}
 	engine, err := c.fleet.Policies.Engine(c.running, c.job.PolicyRevision)
 	if err != nil {
@@ -45,6 +48,23 @@ func (c *claim) checkLabels(labels map[string]string) error {
 	}
 	_, _, _ = c.ask(fleet.Question{Input: input, Veto: errRelabelled.Error()}) // It is refused whether or not that can be logged.
 	return errRelabelled
+}
+
+// checkMounts fails if the job has a mount that its workspace has no more.
+func (c *claim) checkMounts(labels map[string]string) error {
+	if present, _ := mount.FromLabels(labels); !c.job.Mounts.Within(present) { // An error leaves none.
+		return errors.New("one of the workspace's mounts was removed or changed after the job was admitted: submit it again")
+	}
+	return nil
+}
+
+// mounts returns the job's, without the paths that are hidden from it.
+func (c *claim) mounts() (*mount.Tree, error) {
+	hidden, err := pathrule.Compile(c.job.Exec.Hidden)
+	if err != nil {
+		return nil, err
+	}
+	return c.fleet.Mounts.Tree(c.job.Mounts, hidden), nil
 }
 
 // domain names the set of paths that are hidden from the job. It is empty if there are none.

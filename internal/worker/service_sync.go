@@ -72,6 +72,8 @@ func (s *service) step() error {
 	} else if err != nil { // Its writes can wait for storage to come back.
 		sleep(s.ctx, minRest)
 		return nil
+	} else if err := s.checkMounts(head.Settings.Labels); err != nil {
+		return halt{err}
 	}
 	paused, err := s.processes.Pause(s.Edit, head.Revision != s.base.Info().Revision)
 	if err != nil || (!paused && time.Since(s.opened) < reopenEvery) {

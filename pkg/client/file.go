@@ -57,7 +57,7 @@ func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 			if err != nil {
 				return n, err
 			} else if stat.Version != f.Entry.Version || len(part) == 0 {
-				return n, &api.Error{Code: api.CodeChanged, Message: "the workspace was deleted and made again while the file was being read"}
+				return n, &api.Error{Code: api.CodeChanged, Message: "the file changed while it was being read: it is mounted, or the workspace was deleted and made again"}
 			}
 			f.start, f.part = at, part
 		}

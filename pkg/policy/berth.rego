@@ -40,6 +40,9 @@ private_networks contains "" if false
 # withheld_secrets names the secrets that the proxy does not send for this job.
 withheld_secrets contains "" if false
 
+# mountable holds the buckets and prefixes, such as "s3://datasets/public", that may be mounted, with all below them.
+mountable contains "" if false
+
 # regenerated holds the paths where the last writer wins instead of conflicting. A pattern's
 # names, each a glob, match anywhere in a path and cover all that is below.
 regenerated contains pattern if some pattern in {
@@ -67,6 +70,16 @@ deny contains "only the operator may change the label hidden" if {
 	input.operation == "workspace.configure"
 	input.labels.hidden
 	input.caller.token
+}
+
+deny contains sprintf("the mount %v is closed: no rule mountable covers %v", [name, source]) if {
+	some name, source in input.mounts
+	not berth_mountable(source)
+}
+
+berth_mountable(source) if {
+	some allowed in mountable
+	startswith(source, concat("", [trim_suffix(allowed, "/"), "/"]))
 }
 
 berth_paths := {"hidden": hidden, "read_only": read_only}

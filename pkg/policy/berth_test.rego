@@ -84,3 +84,18 @@ test_limits_can_be_overridden_one_at_a_time if {
 	limits := decide(job({})).limits with berth.limits as {"memory_bytes": 5}
 	limits == {"memory_bytes": 5, "output_bytes": 67108864}
 }
+
+mounting(source) := object.union(job({}), {"mounts": {"open": "s3://data/public/", "other": source}})
+
+test_nothing_is_mountable_by_default if {
+	not decide(mounting("s3://data/public/")).allow
+}
+
+test_mountable_covers_whole_names if {
+	sources := {"s3://data/public/", "s3://data/public/a/", "s3://data/publicity/", "s3://data/", "s3://logs/", "s3://logs2/"}
+	allowed := {source |
+		some source in sources
+		decide(mounting(source)).allow with data.berth.mountable as {"s3://data/public", "s3://logs/", ""}
+	}
+	allowed == {"s3://data/public/", "s3://data/public/a/", "s3://logs/"}
+}

@@ -34,6 +34,8 @@ type Input struct {
 	Port    int      `json:"port,omitempty"`
 	Asked   bool     `json:"asked,omitempty"`
 	Secrets []string `json:"secrets,omitempty"`
+	// Mounts gives each source by its mount's name: those of a job, of a call that reads them, or that a call sets.
+	Mounts map[string]string `json:"mounts,omitempty"`
 	// Labels are those that an administrative call sets. An empty value removes.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Settings are the limits that it sets: quota_bytes, expire_after_ms, retain_for_ms, retain_revisions.

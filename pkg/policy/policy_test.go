@@ -138,7 +138,7 @@ func TestPolicyFailsClosed(t *testing.T) {
 func TestPolicySeesWhatTheLogShows(t *testing.T) {
 	input := Input{
 		Action: ActionExec, Caller: Caller{"t", "n", "i"}, Workspace: Workspace{"w", map[string]string{"k": "v"}}, Operation: "o", Path: "p", Labels: map[string]string{"a": ""},
-		Settings: map[string]int64{"quota_bytes": 1 << 40}, Target: "t", Host: "h", Port: 1, Asked: true, Secrets: []string{"s"},
+		Settings: map[string]int64{"quota_bytes": 1 << 40}, Target: "t", Host: "h", Port: 1, Asked: true, Secrets: []string{"s"}, Mounts: map[string]string{"m": "s"},
 		Exec: &Exec{"j", "c", "sh", []string{"p"}, []string{}, "auto", []string{"vm"}, 5, true, &api.Escalation{From: "f", Cause: "c", Reason: "r"}, "i", []string{"h"}, true, false, true, []string{"h"}, []string{"r"}},
 	}
 	if logged, err := ast.InterfaceToValue(input); err != nil || logged.Compare(input.value()) != 0 {

@@ -27,6 +27,9 @@ func (in Input) value() ast.Object {
 		secrets := list("secrets", in.Secrets)
 		value.Insert(secrets[0], secrets[1])
 	}
+	if len(in.Mounts) > 0 {
+		value.Insert(ast.StringTerm("mounts"), object(in.Mounts))
+	}
 	if len(in.Labels) > 0 {
 		value.Insert(ast.StringTerm("labels"), object(in.Labels))
 	}

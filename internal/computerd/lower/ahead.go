@@ -30,6 +30,9 @@ type viewState struct {
 	credit int
 }
 
+// isMounts reports whether the view is of S3, where one page of a directory costs all of it, and a guess is never quick.
+func (v *viewState) isMounts() bool { return v.id >= guestproto.MountViews }
+
 // after yields the known nodes that follow n in depth-first order, n's own children excepted.
 // The caller holds fs.mu for writing.
 func (n *node) after() iter.Seq[*node] {
@@ -75,7 +78,7 @@ func (fs *FS) dirsAhead(n *node) (paths []string, budget int) {
 func (fs *FS) filesAhead(n *node) (picked []*node) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if n.entry.Size > smallFile {
+	if n.entry.Size > smallFile || n.view.isMounts() {
 		return nil
 	}
 	n.fetched = true

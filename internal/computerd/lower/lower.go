@@ -101,7 +101,7 @@ type staleName struct {
 // Show creates a view or brings it up to date, and drops the views that are over.
 func (fs *FS) Show(view guestproto.View) error {
 	for _, id := range view.Drop {
-		if err := fs.drop(id); err != nil {
+		if err := fs.Drop(id); err != nil {
 			return err
 		}
 	}
@@ -157,7 +157,8 @@ func (fs *FS) update(view guestproto.View) (names []staleName, dirs map[uint64]b
 	return names, dirs
 }
 
-func (fs *FS) drop(view uint64) error {
+// Drop forgets a view.
+func (fs *FS) Drop(view uint64) error {
 	fs.mu.Lock()
 	if top := fs.root.dir.children[viewName(view)]; top != nil {
 		fs.remove(top)

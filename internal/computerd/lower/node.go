@@ -116,8 +116,10 @@ func (fs *FS) child(parent *node, name string) (*node, error) {
 	if n, known := fs.knownChild(parent, name); known {
 		return n, nil
 	}
-	if _, err := fs.loadPage(parent, true); err != nil {
-		return nil, err
+	if !parent.view.isMounts() {
+		if _, err := fs.loadPage(parent, true); err != nil {
+			return nil, err
+		}
 	}
 	if n, known := fs.knownChild(parent, name); known {
 		return n, nil

@@ -61,7 +61,7 @@ func NewBatch(ctx context.Context, workspace *jetstreamfs.Workspace, hidden path
 	if err != nil {
 		return nil, err
 	}
-	return &Batch{ctx: ctx, workspace: workspace, hidden: hidden, editor: newEditor(ctx, edit), quota: quota, room: max(quota, info.Usage.Bytes)}, nil
+	return &Batch{ctx: ctx, workspace: workspace, hidden: hidden, editor: newEditor(ctx, workspace, edit), quota: quota, room: max(quota, info.Usage.Bytes)}, nil
 }
 
 // Add carries out operations, which take their content from the attached bytes in order.
@@ -156,7 +156,7 @@ func (b *Batch) Edit(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	again := newEditor(b.ctx, edit)
+	again := newEditor(b.ctx, on, edit)
 	for _, s := range b.steps {
 		if err := again.apply(s); err != nil {
 			return nil, err
@@ -171,7 +171,7 @@ func (b *Batch) Overlay(tree jetstreamfs.Tree) (jetstreamfs.Tree, error) {
 	if err != nil {
 		return jetstreamfs.Tree{}, err
 	}
-	overlay := newEditor(b.ctx, edit)
+	overlay := newEditor(b.ctx, b.workspace, edit)
 	for _, s := range b.steps {
 		forced := *s
 		forced.Recursive = s.Type != api.TypeNone || s.Recursive

@@ -55,18 +55,18 @@ func Grep(ctx context.Context, at Place, request api.GrepRequest) (matches api.M
 	g.literal = []byte(prefix)
 	started, searched := time.Now(), false
 	w := walk{Place: at}
-	w.visit = func(path string, entry jetstreamfs.Entry, fromLine int64) error {
+	w.visit = func(file Place, fromLine int64) error {
 		if searched && time.Since(started) > grepPageTime {
 			return pageFull(0)
-		} else if entry.Content.Size() == 0 {
+		} else if file.size() == 0 {
 			return nil
 		}
 		searched = true
-		err := g.file(ctx, at.Tree, api.Text(path), entry.Content, fromLine)
+		err := g.file(ctx, file, fromLine)
 		if errors.Is(err, bufio.ErrTooLong) {
-			return refuse(api.CodeTooLarge, "%q has a line over the limit of %d MiB: exclude the file", path, maxLineBytes>>20)
+			return refuse(api.CodeTooLarge, "%q has a line over the limit of %d MiB: exclude the file", file.Path, maxLineBytes>>20)
 		} else if errors.Is(err, jetstreamfs.ErrStorage) {
-			return fmt.Errorf("%q: %w", path, err)
+			return fmt.Errorf("%q: %w", file.Path, err)
 		}
 		return err
 	}
@@ -75,18 +75,18 @@ func Grep(ctx context.Context, at Place, request api.GrepRequest) (matches api.M
 	return matches, err
 }
 
-func (g *grep) file(ctx context.Context, tree jetstreamfs.Tree, path api.Text, content jetstreamfs.Content, fromLine int64) error {
-	file := tree.Open(ctx, content)
-	start := make([]byte, min(content.Size(), 8<<10))
+func (g *grep) file(ctx context.Context, at Place, fromLine int64) error {
+	file := at.open(ctx)
+	start := make([]byte, min(file.Size(), 8<<10))
 	if _, err := file.ReadAt(start, 0); err != nil || bytes.IndexByte(start, 0) >= 0 {
 		return err
 	}
-	if content.Size() <= chunks.MaxSize {
-		if data, err := tree.Bytes(ctx, content); err != nil || !bytes.Contains(data, g.literal) {
+	if file.Size() <= chunks.MaxSize && at.Mounted == nil {
+		if data, err := at.Tree.Bytes(ctx, at.Entry.Content); err != nil || !bytes.Contains(data, g.literal) {
 			return err
 		}
 	}
-	return g.scan(ctx, file, path, fromLine)
+	return g.scan(ctx, file, api.Text(at.Path), fromLine)
 }
 
 func (g *grep) scan(ctx context.Context, file io.Reader, path api.Text, fromLine int64) error {

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/berth/berth/internal/mount"
+	"github.com/berth/berth/internal/view"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -21,8 +23,8 @@ type editor struct {
 	edit *jetstreamfs.Edit
 }
 
-func newEditor(ctx context.Context, edit *jetstreamfs.Edit) editor {
-	return editor{newResolver(ctx, edit), ctx, edit}
+func newEditor(ctx context.Context, on *jetstreamfs.Workspace, edit *jetstreamfs.Edit) editor {
+	return editor{newResolver(ctx, edit, view.Options{RefuseMounts: mount.Any(on.Info().Settings.Labels)}), ctx, edit}
 }
 
 var operations = map[string]func(editor, *step) error{

@@ -2,10 +2,10 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/berth/berth/internal/abandon"
@@ -23,8 +23,9 @@ type resolver struct {
 	*view.FS
 }
 
-func newResolver(ctx context.Context, edit *jetstreamfs.Edit) resolver {
-	v := view.New(ctx, edit, view.Options{WorkspaceOnly: true})
+func newResolver(ctx context.Context, edit *jetstreamfs.Edit, opts view.Options) resolver {
+	opts.WorkspaceOnly = true
+	v := view.New(ctx, edit, opts)
 	return resolver{v, v.FS(job.Root)}
 }
 
@@ -40,31 +41,14 @@ func (r resolver) explain(path api.Text, err error) error {
 	}
 	if _, worded := errors.AsType[*api.Error](err); worded || errno.Name(err) == "" {
 		return err
+	} else if errors.Is(err, syscall.EROFS) {
+		return refuse("EROFS", "%.4200q: Read-only file system: it is mounted, and only a job can copy from there", path)
 	}
 	return refuse(errno.Name(err), "%.4200q: %s", path, errno.Text(err))
 }
 
 func refuse(code, format string, args ...any) error {
 	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// A Place is a path of a tree, resolved.
-type Place struct {
-	Tree jetstreamfs.Tree
-	// Path is literal.
-	Path string
-	// Entry has no Kind if nothing is there.
-	Entry jetstreamfs.Entry
-}
-
-// Resolve finds what a user's path names. An empty one is the workspace itself.
-func Resolve(ctx context.Context, tree jetstreamfs.Tree, path api.Text, follow bool) (Place, error) {
-	r := newResolver(ctx, tree.Edit())
-	literal, entry, err := r.Locate(string(cmp.Or(path, ".")), follow)
-	if err == nil && entry.Kind == 0 {
-		_, err = tree.Lookup(ctx, literal)
-	}
-	return Place{tree, literal, entry}, r.explain(path, err)
 }
 
 var types = map[jetstreamfs.Kind]string{jetstreamfs.File: api.TypeFile, jetstreamfs.Dir: api.TypeDir, jetstreamfs.Symlink: api.TypeSymlink}

@@ -22,22 +22,22 @@ func Read(ctx context.Context, at Place, offset, length int64) (api.Entry, []byt
 	if length == 0 || length > chunks.MaxSize {
 		length = chunks.MaxSize
 	}
-	entry := Describe(at.Path, at.Entry)
+	entry := at.Describe()
 	entry.Offset, entry.Attached = offset, int(max(0, min(length, entry.Size-offset)))
-	data, err := appendRange(ctx, nil, at.Tree, entry, at.Entry.Content)
+	data, err := appendRange(ctx, nil, at, entry)
 	return entry, data, err
 }
 
 // appendRange appends the bytes that an entry says are attached.
-func appendRange(ctx context.Context, to []byte, tree jetstreamfs.Tree, entry api.Entry, content jetstreamfs.Content) (_ []byte, err error) {
+func appendRange(ctx context.Context, to []byte, file Place, entry api.Entry) (_ []byte, err error) {
 	to = slices.Grow(to, entry.Attached)
-	if int64(entry.Attached) == entry.Size { // Whole files pass the cache by, which an export would only flush.
+	if int64(entry.Attached) == entry.Size && file.Mounted == nil { // Whole files pass the cache by, which an export would only flush.
 		buffer := bytes.NewBuffer(to)
-		err = tree.Copy(ctx, buffer, content)
+		err = file.Tree.Copy(ctx, buffer, file.Entry.Content)
 		to = buffer.Bytes()
 	} else if start := len(to); entry.Attached > 0 {
 		to = to[:start+entry.Attached]
-		_, err = tree.Open(ctx, content).ReadAt(to[start:], entry.Offset)
+		_, err = file.open(ctx).ReadAt(to[start:], entry.Offset)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", entry.Path, err)
@@ -53,14 +53,14 @@ func Find(ctx context.Context, at Place, request api.FindRequest) (listing api.L
 	listing.Entries = []api.Entry{}
 	room := PageBytes
 	w := walk{Place: at, depth: request.Depth}
-	w.visit = func(path string, found jetstreamfs.Entry, offset int64) (err error) {
-		entry := Describe(path, found)
+	w.visit = func(found Place, offset int64) (err error) {
+		entry := found.Describe()
 		if request.Type != "" && entry.Type != request.Type {
 			return nil
 		}
 		var rest int64
 		if request.Contents {
-			rest = max(0, found.Content.Size()-offset)
+			rest = max(0, found.size()-offset)
 		}
 		room -= EntrySize(entry)
 		// A file is split over pages only if it is large, or its chunks would be read twice.
@@ -73,7 +73,7 @@ func Find(ctx context.Context, at Place, request api.FindRequest) (listing api.L
 			if attached == nil {
 				attached = make([]byte, 0, min(PageBytes, at.Entry.Usage().Bytes+int64(entry.Attached)))
 			}
-			if attached, err = appendRange(ctx, attached, at.Tree, entry, found.Content); err != nil {
+			if attached, err = appendRange(ctx, attached, found, entry); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/berth/berth/internal/pathfilter"
 	"github.com/berth/berth/pkg/api"
@@ -15,6 +16,9 @@ import (
 
 // A page ends after this many entries have been looked at, so that no request takes long.
 const maxVisited = 200_000
+
+// A page of a mount ends after this long too, since each of its directories takes a request to S3.
+const mountedPageTime = 5 * time.Second
 
 // A cursor is where the next page starts: at a path below the walk's start, and some way into that file.
 type cursor struct {
@@ -46,12 +50,13 @@ type walk struct {
 	Place
 	filter *pathfilter.Filter
 	depth  int
-	// visit gets each entry's literal path, and how far into it to start.
-	visit func(path string, entry jetstreamfs.Entry, within int64) error
+	// visit gets each entry, and how far into it to start.
+	visit func(at Place, within int64) error
 
 	from    cursor
 	next    cursor
 	visited int
+	began   time.Time
 }
 
 // page walks on from a cursor, and returns that of the next page, if there is one.
@@ -62,10 +67,10 @@ func (w *walk) page(ctx context.Context, patterns api.Filter, from api.Text) (ne
 	if w.from, err = parseCursor(from); err != nil {
 		return "", err
 	}
-	if w.Entry.Kind == jetstreamfs.Dir {
-		err = w.directory(ctx, "", w.Entry, w.from.path, 1)
+	if w.began = time.Now(); w.Entry.Kind == jetstreamfs.Dir {
+		err = w.directory(ctx, "", w.Place, w.from.path, 1)
 	} else {
-		err = w.visit(w.Path, w.Entry, w.from.within)
+		err = w.visit(w.Place, w.from.within)
 	}
 	if within, full := errors.AsType[pageFull](err); full {
 		w.next.within = int64(within)
@@ -75,15 +80,15 @@ func (w *walk) page(ctx context.Context, patterns api.Filter, from api.Text) (ne
 }
 
 // directory walks one directory. Resume, unless it is empty, is the rest of the cursor's path.
-func (w *walk) directory(ctx context.Context, dir string, entry jetstreamfs.Entry, resume string, depth int) error {
+func (w *walk) directory(ctx context.Context, dir string, at Place, resume string, depth int) error {
 	first, rest, deeper := strings.Cut(resume, "/")
 	if first != "" {
-		child, err := w.Tree.Child(ctx, entry, first)
+		child, err := at.child(ctx, first)
 		switch {
 		case errors.Is(err, syscall.ENOENT):
 		case err != nil:
 			return err
-		case deeper && child.Kind == jetstreamfs.Dir:
+		case deeper && child.Entry.Kind == jetstreamfs.Dir:
 			err = w.directory(ctx, path.Join(dir, first), child, rest, depth+1)
 		case !deeper:
 			err = w.entry(ctx, dir, child, w.from.within, depth)
@@ -92,7 +97,7 @@ func (w *walk) directory(ctx context.Context, dir string, entry jetstreamfs.Entr
 			return err
 		}
 	}
-	for child, err := range w.Tree.Entries(ctx, entry, first) {
+	for child, err := range at.children(ctx, first) {
 		if err == nil {
 			err = w.entry(ctx, dir, child, 0, depth)
 		}
@@ -103,22 +108,22 @@ func (w *walk) directory(ctx context.Context, dir string, entry jetstreamfs.Entr
 	return ctx.Err()
 }
 
-func (w *walk) entry(ctx context.Context, dir string, entry jetstreamfs.Entry, within int64, depth int) error {
-	relative, isDir := path.Join(dir, entry.Name), entry.Kind == jetstreamfs.Dir
+func (w *walk) entry(ctx context.Context, dir string, at Place, within int64, depth int) error {
+	relative, isDir := path.Join(dir, at.Entry.Name), at.Entry.Kind == jetstreamfs.Dir
 	w.next.path = relative
-	if w.visited++; w.visited > maxVisited {
+	if w.visited++; w.visited > maxVisited || (at.Mounted != nil && w.visited > 2 && time.Since(w.began) > mountedPageTime) {
 		return pageFull(0)
 	}
 	if w.filter.Excludes(relative, isDir) {
 		return nil
 	}
 	if w.filter.Includes(relative, isDir) {
-		if err := w.visit(path.Join(w.Path, relative), entry, within); err != nil {
+		if err := w.visit(at, within); err != nil {
 			return err
 		}
 	}
 	if !isDir || depth == w.depth {
 		return nil
 	}
-	return w.directory(ctx, relative, entry, "", depth+1)
+	return w.directory(ctx, relative, at, "", depth+1)
 }

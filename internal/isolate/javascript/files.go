@@ -240,12 +240,12 @@ var typeBits = map[view.Kind]int{
 	view.KindFile: 0o100000, view.KindDir: 0o40000, view.KindSymlink: 0o120000, view.KindDevice: 0o20000, view.KindPipe: 0o10000,
 }
 
-// describe returns a file's mode, size, time in milliseconds, a number to stand for its inode, and its path.
+// describe returns a file's mode, size, time in milliseconds, a number to stand for its inode, its path, and whether it is read-only.
 func describe(info view.Info) []any {
 	inode := fnv.New64a()
 	inode.Write([]byte(info.Path))
 	millis := float64(info.ModTime/1e6) + float64(info.ModTime%1e6)/1e6
-	return []any{typeBits[info.Kind] | int(info.Perm), info.Size, millis, inode.Sum64() >> 16, info.Path}
+	return []any{typeBits[info.Kind] | int(info.Perm), info.Size, millis, inode.Sum64() >> 16, info.Path, info.ReadOnly}
 }
 
 func (s *session) stat(a args) (any, error) {

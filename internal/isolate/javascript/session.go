@@ -92,7 +92,7 @@ var epoch = time.Now()
 func (g *guest) newSession(ctx context.Context, a *job.Attempt, memory int64) *session {
 	s := &session{guest: g, attempt: a, memory: memory, budget: budget.New(memory), files: map[int64]*view.File{}}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	s.view = view.New(s.ctx, a.Edit, view.Options{Budget: s.budget, Abandon: func(err error) {
+	s.view = view.New(s.ctx, a.Edit, view.Options{Budget: s.budget, Mounts: a.Mounts, Abandon: func(err error) {
 		if !errors.As(err, new(*abandon.Declined)) { // A decline is thrown instead.
 			s.cancel(err)
 		}

@@ -77,6 +77,7 @@ var errnos = map[syscall.Errno]sys.Errno{
 	syscall.EPERM: sys.EPERM, syscall.ENOENT: sys.ENOENT, syscall.EBADF: sys.EBADF, syscall.EAGAIN: sys.EAGAIN,
 	syscall.EACCES: sys.EACCES, syscall.EEXIST: sys.EEXIST, syscall.ENOTDIR: sys.ENOTDIR, syscall.EISDIR: sys.EISDIR,
 	syscall.EINVAL: sys.EINVAL, syscall.EPIPE: sys.EPIPE, syscall.ENAMETOOLONG: sys.ENAMETOOLONG, syscall.ELOOP: sys.ELOOP,
+	syscall.EROFS: sys.EROFS,
 }
 
 // errno returns the result for an error. One that the guest has no number for abandons the attempt.
@@ -148,7 +149,7 @@ func (k *Kernel) addDir(fs *view.FS) sys.Dir {
 		k.dirCharges.Add(cost)
 	}
 	own := *fs
-	own.Descriptor = k.refuseDescriptor
+	own.Descriptor, own.DeclineEROFS = k.refuseDescriptor, false
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	id := k.newID()
@@ -171,7 +172,7 @@ var kinds = map[view.Kind]sys.Kind{
 }
 
 func packInfo(info view.Info) []byte {
-	return sys.Info{Kind: kinds[info.Kind], Perm: int64(info.Perm), Size: info.Size, ModTime: info.ModTime}.Pack()
+	return sys.Info{Kind: kinds[info.Kind], Perm: int64(info.Perm), Size: info.Size, ModTime: info.ModTime, ReadOnly: info.ReadOnly}.Pack()
 }
 
 func stat(fs *view.FS, path string, follow bool) ([]byte, error) {

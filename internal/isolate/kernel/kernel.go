@@ -57,7 +57,7 @@ type Kernel struct {
 // New returns the kernel of an attempt. Finish must be called.
 func New(ctx context.Context, a *job.Attempt, memory int64) *Kernel {
 	k := newKernel(ctx, a, budget.New(memory))
-	k.mount(view.New(k.ctx, a.Edit, view.Options{Budget: k.budget, Abandon: k.Abandon}))
+	k.mount(view.New(k.ctx, a.Edit, view.Options{Budget: k.budget, Abandon: k.Abandon, Mounts: a.Mounts}))
 	return k
 }
 

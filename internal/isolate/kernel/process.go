@@ -49,7 +49,10 @@ func (k *Kernel) spawnModule(module string, c *sys.Command, deadline int64) int6
 	if k.attempt.Stay != nil {
 		k.attempt.Stay()
 	}
-	return k.spawn(func(p *proc.Proc) int { return k.RunModule(p, module, k.attempt.Tenant, k.Abandon) }, c, deadline)
+	return k.spawn(func(p *proc.Proc) int {
+		p.FS = p.FS.WithEROFS()
+		return k.RunModule(p, module, k.attempt.Tenant, k.Abandon)
+	}, c, deadline)
 }
 
 func (k *Kernel) spawn(utility proc.Func, c *sys.Command, deadline int64) int64 {
@@ -63,7 +66,7 @@ func (k *Kernel) spawn(utility proc.Func, c *sys.Command, deadline int64) int64 
 		p.files[fd] = k.handle(handle).hold()
 	}
 	fs := *k.dir(c.Dir.ID)
-	fs.Umask, fs.Descriptor = uint32(c.Umask), p.stream
+	fs.Umask, fs.Descriptor, fs.DeclineEROFS = uint32(c.Umask), p.stream, true
 	p.proc = &proc.Proc{Ctx: p.ctx, Args: c.Args, Env: c.Env, FS: &fs, Budget: k.budget, GitConfig: k.attempt.GitConfig, Spawn: p.spawn}
 	if k.attempt.Net != nil {
 		p.proc.Transport = k.attempt.Net.Transport

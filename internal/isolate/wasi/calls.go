@@ -63,7 +63,7 @@ const (
 var codes = map[string]code{
 	"EACCES": 2, "EBADF": badDescriptor, "EBUSY": 10, "EDQUOT": 19, "EEXIST": exists, "EFBIG": 22, "EINTR": 27, "EINVAL": invalid,
 	"EISDIR": 31, "ELOOP": loop, "ENAMETOOLONG": nameTooLong, "ENOENT": noEntry, "ENOTDIR": notDirectory, "ENOTEMPTY": 55,
-	"EPERM": 63, "EPIPE": 64, "ESPIPE": notSeekable, "EXDEV": 75,
+	"EPERM": 63, "EPIPE": 64, "EROFS": 69, "ESPIPE": notSeekable, "EXDEV": 75,
 }
 
 // A call has its parameters spelled as instance.Types wants them.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/internal/tools/proc"
 	"github.com/berth/berth/internal/view"
 )
@@ -69,7 +70,10 @@ func (s *system) openInitial() {
 		1: {writer: p.Stdout, file: proc.FileOf(p.Stdout), borrowed: true},
 		2: {writer: p.Stderr, file: proc.FileOf(p.Stderr), borrowed: true},
 	}
-	for _, name := range []string{".", job.Root, "/tmp", "/dev"} {
+	for _, name := range []string{".", job.Root, "/tmp", "/dev", mount.Root} {
+		if p.FS.Reach(name, true) == view.Outside && name == mount.Root { // The job has no mounts.
+			continue
+		}
 		if dir, err := p.FS.Open(name); err == nil {
 			s.files[uint64(len(s.files))] = &descriptor{file: dir, preopen: name}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/internal/view"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -49,9 +50,9 @@ func (s *system) existing(fd, pointer, length uint64, follow bool) string {
 	return full
 }
 
-// isOurs reports whether a resolved path lies below the workspace or /tmp, where the job can change things.
+// isOurs reports whether a resolved path lies below the workspace, /tmp or the mounts, where the view answers for any change.
 func isOurs(resolved string) bool {
-	return strings.HasPrefix(resolved, job.Root+"/") || strings.HasPrefix(resolved, "/tmp/")
+	return strings.HasPrefix(resolved, job.Root+"/") || strings.HasPrefix(resolved, "/tmp/") || strings.HasPrefix(resolved, mount.Root+"/")
 }
 
 // removable is existing for a name that is to go.
@@ -193,7 +194,7 @@ func (s *system) readDir(d *descriptor, a []uint64) error {
 	out, cookie, dir := s.slice(a[1], a[2]), a[3], d.info()
 	if !dir.IsDir() {
 		return notDirectory
-	} else if dir.Path != job.Root && !isOurs(dir.Path) {
+	} else if dir.Path != job.Root && !dir.ReadOnly && !isOurs(dir.Path) {
 		return notCapable
 	}
 	if cookie == 0 || d.listing == nil {

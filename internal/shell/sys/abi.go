@@ -75,6 +75,7 @@ const (
 	ENOTDIR      Errno = 20
 	EISDIR       Errno = 21
 	EINVAL       Errno = 22
+	EROFS        Errno = 30
 	EPIPE        Errno = 32
 	ENAMETOOLONG Errno = 36
 	ELOOP        Errno = 40
@@ -90,6 +91,7 @@ var messages = map[Errno]string{
 	ENOTDIR:      "Not a directory",
 	EISDIR:       "Is a directory",
 	EINVAL:       "Invalid argument",
+	EROFS:        "Read-only file system",
 	EPIPE:        "Broken pipe",
 	ENAMETOOLONG: "File name too long",
 	ELOOP:        "Too many levels of symbolic links",
@@ -115,11 +117,12 @@ type Info struct {
 	// Perm includes the setuid, setgid and sticky bits.
 	Perm          int64
 	Size, ModTime int64
+	ReadOnly      bool
 }
 
 // Pack encodes the Info.
 func (i Info) Pack() []byte {
-	return Packer(nil).Int(int64(i.Kind)).Int(i.Perm).Int(i.Size).Int(i.ModTime)
+	return Packer(nil).Int(int64(i.Kind)).Int(i.Perm).Int(i.Size).Int(i.ModTime).Int(flag(i.ReadOnly))
 }
 
 // A Dir is a working directory. The host knows by its ID whether it has since been moved.

@@ -73,7 +73,7 @@ func (m *Machine) Exit(status int, cwd string, env []string) {
 
 func unpackInfo(reply string, err error) (Info, error) {
 	u := Unpacker(reply)
-	return Info{Kind: Kind(u.Int()), Perm: u.Int(), Size: u.Int(), ModTime: u.Int()}, err
+	return Info{Kind: Kind(u.Int()), Perm: u.Int(), Size: u.Int(), ModTime: u.Int(), ReadOnly: u.Int() != 0}, err
 }
 
 // Stat describes a file, or the symlink itself unless follow is set.

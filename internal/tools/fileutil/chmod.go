@@ -3,6 +3,7 @@ package fileutil
 import (
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/berth/berth/internal/tools/meta"
 	"github.com/berth/berth/internal/tools/proc"
@@ -90,7 +91,10 @@ func (c *modeChanger) change(e *walk.Entry) bool {
 		return false
 	}
 	perm := c.mode.Apply(e.Perm, e.IsDir(), c.FS.Umask)
-	if perm != e.Perm || e.Kind == view.KindPipe {
+	if e.ReadOnly && !c.verbose && !c.quiet {
+		c.failf("changing permissions of %s: %v", c.QuoteName(e.Shown), syscall.EROFS)
+		return c.recursive
+	} else if perm != e.Perm || e.Kind == view.KindPipe || e.ReadOnly {
 		_ = c.FS.Chmod(e.Path, perm) // It is there.
 	}
 	show := func(perm uint32) string { return fmt.Sprintf("%04o (%s)", perm, meta.PermString(perm)) }

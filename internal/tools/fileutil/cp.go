@@ -18,6 +18,7 @@ type copier struct {
 	run
 	recursive, keepsMode, keepsTimes bool
 	noClobber, update, removesFirst  bool
+	force                            bool
 	follow                           walk.Following
 }
 
@@ -43,7 +44,8 @@ func Cp(p *proc.Proc) int {
 	})
 	flags.Bool("--remove-destination", &c.removesFirst)
 	flags.Bool("--parents", &parents)
-	flags.Ignore("-f --force -x --one-file-system")
+	flags.Bool("-f --force", &c.force)
+	flags.Ignore("-x --one-file-system")
 	operands := needOperands(p, flags, "file operand")
 	if !followChosen && !c.recursive {
 		c.follow = walk.Always
@@ -251,7 +253,11 @@ func (c *copier) copyFile(p pair, source view.Info) {
 		return
 	}
 	defer from.Close()
-	to, err := c.FS.OpenFile(p.dest, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, source.Perm&0o777)
+	files := c.FS
+	if !c.force { // With it, GNU goes on to try a removal.
+		files = files.WithEROFS()
+	}
+	to, err := files.OpenFile(p.dest, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, source.Perm&0o777)
 	if errors.Is(err, syscall.EISDIR) {
 		err = syscall.ENOTDIR
 	}

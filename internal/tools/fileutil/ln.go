@@ -78,7 +78,7 @@ func (l *linker) link(source, dest string) {
 		}
 		target = relativePath(from, to)
 	}
-	err := l.FS.Symlink(target, dest)
+	err := l.FS.WithEROFS().Symlink(target, dest)
 	if l.force && err != nil && !errors.Is(err, syscall.EEXIST) && (!isMissing(err) || source == "") {
 		l.Decline("-f on %s", dest)
 	}

@@ -79,7 +79,7 @@ func (r *run) makeDirectory(dir string, perm uint32, mayExist bool) {
 
 // mkdirExactly makes a directory without regard to the umask.
 func (r *run) mkdirExactly(dir string, perm uint32) error {
-	files := *r.FS
+	files := r.FS.WithEROFS()
 	files.Umask = 0
 	err := files.Mkdir(dir, perm)
 	if err == nil {
@@ -100,7 +100,10 @@ func Rmdir(p *proc.Proc) int {
 		for what := ""; ; what = "directory " {
 			p.Check()
 			r.narrate("rmdir: removing directory, %s", dir)
-			err := p.FS.Rmdir(dir)
+			err := p.FS.WithEROFS().Rmdir(dir)
+			if errors.Is(err, syscall.EROFS) && sparesFull {
+				p.Decline("--ignore-fail-on-non-empty in a mount")
+			}
 			if errors.Is(err, syscall.ENOTDIR) && (what != "" || strings.HasSuffix(dir, "/")) {
 				p.Decline("on what may be a symlink to a directory")
 			}

@@ -47,7 +47,7 @@ func (c *copier) move(p pair) {
 	case err == nil && (c.noClobber || !c.mayReplace(p, source, dest)):
 		return
 	}
-	switch err = c.FS.Rename(p.source, p.dest); {
+	switch err = c.FS.WithEROFS().Rename(p.source, p.dest); {
 	case err == nil:
 		c.narrate("renamed %s -> %s", p.source, p.dest)
 	case errors.Is(err, syscall.EXDEV):
@@ -59,7 +59,7 @@ func (c *copier) move(p pair) {
 	}
 }
 
-// moveAcross moves between /tmp and the workspace, which are different file systems.
+// moveAcross moves between file systems.
 func (c *copier) moveAcross(p pair, dest view.Info) {
 	if c.verbose || dest.IsDir() || strings.HasSuffix(p.source, "/") {
 		c.Decline("across file systems in this way")

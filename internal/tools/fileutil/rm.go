@@ -45,7 +45,7 @@ func (r *remover) remove(name string) error {
 	case err != nil:
 		return err
 	case !info.IsDir():
-		if err = r.FS.Remove(name); err == nil {
+		if err = r.FS.WithEROFS().Remove(name); err == nil {
 			r.narrate("removed %s", name)
 		}
 		return err

@@ -95,7 +95,7 @@ func (t *toucher) touch(name string) {
 		t.Decline("-")
 	}
 	if !t.noCreate && !t.noFollow {
-		file, err := t.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666)
+		file, err := t.FS.WithEROFS().OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666)
 		if err == nil {
 			_ = file.Close() // It never fails.
 		} else if !errors.Is(err, syscall.EISDIR) {
@@ -105,6 +105,8 @@ func (t *toucher) touch(name string) {
 	}
 	info, err := t.stat(name)
 	switch {
+	case info.ReadOnly:
+		t.failf("setting times of %s: %v", t.QuoteName(name), syscall.EROFS)
 	case isMissing(err) && t.noCreate:
 	case err != nil:
 		t.failf("setting times of %s: %v", t.QuoteName(name), err)

@@ -21,7 +21,7 @@ var regexTypes = map[string]regex.Syntax{
 	"posix-extended": regex.Extended, "egrep": regex.Extended, "posix-egrep": regex.Extended,
 }
 
-// option parses a setting, which is true of every file. Like its siblings, it returns nil for another primary.
+// option parses a setting, or a test of root's access. Like its siblings, it returns nil for another primary.
 func (f *finder) option(name string) predicate {
 	switch name {
 	case "-maxdepth":
@@ -36,7 +36,15 @@ func (f *finder) option(name string) predicate {
 		if f.syntax, ok = regexTypes[kind]; !ok {
 			f.Decline("-regextype %s", kind)
 		}
-	case "-xdev", "-mount", "-noleaf", "-nowarn", "-true", "-readable", "-writable":
+	case "-writable":
+		return func(e *walk.Entry) bool {
+			if e.Kind == view.KindSymlink { // It may lead to a mount, or nowhere.
+				target, err := f.FS.Stat(e.Path)
+				return err == nil && !target.ReadOnly
+			}
+			return !e.ReadOnly
+		}
+	case "-xdev", "-mount", "-noleaf", "-nowarn", "-true", "-readable":
 	default:
 		return nil
 	}

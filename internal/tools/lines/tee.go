@@ -21,7 +21,7 @@ func Tee(t *textutil.Tool) {
 		}
 	}()
 	for _, name := range flags.Parse(t.Args[1:]) {
-		file, err := t.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+		file, err := t.FS.WithEROFS().OpenFile(name, os.O_WRONLY|os.O_CREATE|mode, 0o666)
 		if err != nil {
 			t.FailOn(name, err)
 			continue

@@ -28,9 +28,9 @@ func DiskBytes(info view.Info) int64 {
 // Units divides, rounding up.
 func Units(n, unit int64) int64 { return (n + unit - 1) / unit }
 
-// Links returns a file's link count: one, or for a directory two and one for each subdirectory.
+// Links returns a file's link count: one, or for a directory that is not mounted, two and one for each subdirectory.
 func Links(p *proc.Proc, info view.Info) int {
-	if !info.IsDir() {
+	if !info.IsDir() || info.ReadOnly {
 		return 1
 	}
 	links := 2

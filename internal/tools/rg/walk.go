@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/internal/view"
 )
 
@@ -42,7 +43,7 @@ func (r *rg) walkFrom(dir, prefix string) {
 		}
 		base, err := r.FS.RealPath(dir)
 		r.Need(err == nil, "on a directory that it cannot resolve")
-		for above := path.Dir(base); strings.HasPrefix(above, job.Root) || strings.HasPrefix(above, "/tmp/"); above = path.Dir(above) {
+		for above := path.Dir(base); strings.HasPrefix(above, job.Root) || strings.HasPrefix(above, "/tmp/") || strings.HasPrefix(above, mount.Root+"/"); above = path.Dir(above) {
 			l := r.readLevel(above+"/", func(string) bool { return true })
 			if l.base = base + "/"; r.noParents {
 				l.lists = level{}.lists

@@ -76,6 +76,7 @@ const errnos: Record<string, [number, string]> = {
   EMFILE: [24, "too many open files"],
   EFBIG: [27, "file too large"],
   ESPIPE: [29, "invalid seek"],
+  EROFS: [30, "read-only file system"],
   ENAMETOOLONG: [36, "name too long"],
   ENOTEMPTY: [39, "directory not empty"],
   ELOOP: [40, "too many symbolic links encountered"],

@@ -7,7 +7,7 @@ import { Dirent, Stats } from "./fs-stats.ts";
 import { host } from "./host.ts";
 import { dirname, join, resolve } from "./path.ts";
 
-const { S_IFDIR, X_OK } = constants;
+const { S_IFDIR, W_OK, X_OK } = constants;
 
 function describe(given: unknown, options: Options | undefined, follow: boolean): Stats | undefined {
   const path = toPath(given);
@@ -31,9 +31,10 @@ function onPath<T>(given: unknown, syscall: string, call: (path: string) => T): 
 
 export function access(given: unknown, wanted?: number): void {
   onPath(given, "access", (path) => {
-    const executes = checkInteger(wanted ?? 0, "mode", 0, 7) & X_OK;
-    const [mode] = host.stat(path, true);
-    if (executes && !(mode & 0o111) && host.kind(path) !== S_IFDIR) throw "EACCES";
+    const asked = checkInteger(wanted ?? 0, "mode", 0, 7);
+    const [mode, , , , , readOnly] = host.stat(path, true);
+    if (asked & W_OK && readOnly) throw "EROFS";
+    if (asked & X_OK && !(mode & 0o111) && host.kind(path) !== S_IFDIR) throw "EACCES";
   });
 }
 

@@ -1,8 +1,8 @@
 // The functions of the Go side. They trust the types given here, so callers check what scripts pass.
 // One that meets an error number throws its name, such as "ENOENT", as a bare string.
 
-/** Mode, size, milliseconds of the last change, inode, and the resolved path. */
-export type RawStat = [number, number, number, number, string];
+/** Mode, size, milliseconds of the last change, inode, the resolved path, and whether it is read-only. */
+export type RawStat = [number, number, number, number, string, boolean];
 
 export type UrlPart = "protocol" | "username" | "password" | "host" | "hostname" | "port" | "pathname" | "search" | "hash";
 export type UrlParts = Record<UrlPart | "href", string>;

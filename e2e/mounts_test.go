@@ -172,18 +172,22 @@ func mountsAreAlike(u user, l *lake) {
 		{command: "cd data; echo >new; echo >>a.csv; : <>a.csv; echo >a; echo >no/new; echo >/mnt/new; { echo >/dev/fd/3; } 3<a.csv", want: "new: " + readOnly},
 		{command: "cd data; touch new a.csv a; touch -c a.csv no; mkdir d a /mnt/d; mkdir -p a a/b/c; echo | tee new; ln -s x new; ln -s x a.csv", want: readOnly},
 		{command: "cd data; rm a.csv no; rm -f no a.csv; rmdir folder a no a.csv /mnt/m; chmod 644 a.csv no; chmod -R +x a", want: readOnly},
-		{command: "cp own data/; cp own data/a.csv; mv own data/; mv data/a.csv data/b; mv /mnt/m /mnt/n; cat own", want: readOnly + "\nown\n"},
+		{command: "cp own data/; cp own data/a.csv; mv data/a.csv data/b; mv /mnt/m /mnt/n", want: readOnly},
+		{command: "mv own data/; cat own", want: readOnly + "\nown\n", declined: true},
 		{command: "mv data/a.csv .; cat a.csv", want: "mv: cannot remove 'data/a.csv': " + readOnly + "\nx,1\n", declined: true},
 		{command: "rm -r data/a", want: readOnly, declined: true},
-		{command: "sed -i s/x/y/ data/a.csv", want: readOnly, declined: true},
+		{command: "sed -i s/x/y/ data/a.csv 2>&1 | cut -d: -f3", want: readOnly, declined: true},
 		{command: "ln data/a.csv hard", want: "Invalid cross-device link", declined: true},
 		{command: "git -C data status", want: "not a git repository", declined: true},
 	} {
-		command := "{ " + c.command + "; } 2>&1"
-		linux, chosen := u.result("exec", "--dry-run", "--backend", "container", command), u.result("exec", "--dry-run", command)
+		command, backend := "{ "+c.command+"; } 2>&1", api.BackendIsolate
+		if c.declined {
+			backend = api.BackendAuto
+		}
+		linux, chosen := u.result("exec", "--dry-run", "--backend", "container", command), u.result("exec", "--dry-run", "--backend", backend, command)
 		if linux.Status != api.StatusExited || !strings.Contains(linux.Stdout, c.want) {
 			u.t.Errorf("%s\ngave %+v\nwant %q", c.command, linux, c.want)
-		} else if (chosen.Backend != api.BackendIsolate) != c.declined || chosen.Stdout != linux.Stdout || *chosen.ExitCode != *linux.ExitCode || !slices.Equal(chosen.Changes, linux.Changes) {
+		} else if chosen.Status != api.StatusExited || (chosen.Backend != api.BackendIsolate) != c.declined || chosen.Stdout != linux.Stdout || *chosen.ExitCode != *linux.ExitCode || !slices.Equal(chosen.Changes, linux.Changes) {
 			u.t.Errorf("%s\ngave %+v\nand in Linux %+v", c.command, chosen, linux)
 		}
 	}

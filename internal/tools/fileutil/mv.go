@@ -12,7 +12,7 @@ import (
 
 // Mv renames files.
 func Mv(p *proc.Proc) int {
-	c := &copier{run: run{Proc: p}, recursive: true, keepsMode: true, keepsTimes: true}
+	c := &copier{run: run{Proc: p}, recursive: true, keepsMode: true, keepsTimes: true, force: true}
 	var t targets
 	flags := p.Flags()
 	t.declare(p, flags)

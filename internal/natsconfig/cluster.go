@@ -180,6 +180,9 @@ func (c *Cluster) serverConfig(s server, all []server, installDir string) string
 listen: %q
 tls {%s, timeout: 5}
 
+# By default a coordinator whose machine is gone would get its share of requests for up to six minutes.
+ping_interval: "5s"
+
 jetstream {
   store_dir: %q
   # By default JetStream syncs every two minutes, and so loses acknowledged writes in a power cut.
@@ -191,8 +194,20 @@ include accounts.conf
 	if len(all) == 1 {
 		return text
 	}
-	text += fmt.Sprintf("\ncluster {\n  name: berth\n  listen: %q\n  tls {%s, timeout: 5}\n  authorization {user: route, password: %q}\n  routes: [\n",
-		s.listen(s.routePort), identity, c.Passwords["route"])
+	text += fmt.Sprintf(`
+# By default a server tells of itself by its interfaces' addresses, which its certificate does not name.
+client_advertise: %q
+
+cluster {
+  name: berth
+  listen: %q
+  advertise: %q
+  tls {%s, timeout: 5}
+  authorization {user: route, password: %q}
+  # Until a silent server is dropped, requests still go to the coordinators behind it.
+  ping_interval: "2s"
+  routes: [
+`, net.JoinHostPort(s.host, s.port), s.listen(s.routePort), net.JoinHostPort(s.host, s.routePort), identity, c.Passwords["route"])
 	for _, other := range all {
 		text += fmt.Sprintf("    \"nats-route://route:%s@%s\"\n", c.Passwords["route"], net.JoinHostPort(other.host, other.routePort))
 	}

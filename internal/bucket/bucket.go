@@ -1,5 +1,5 @@
 // Package bucket is JetStream KV as Berth needs it: read from the leader only, since a follower's
-// answer may be stale, and with a lost race told apart from an unclear outcome.
+// answer may be stale, with a lost race told apart from an unclear outcome, and patient through an election.
 package bucket
 
 import (
@@ -13,15 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-// RequestTimeout bounds one JetStream request, whatever the caller's deadline.
-const RequestTimeout = 5 * time.Second
-
-// A write gets longer, since in a burst it waits for the fsyncs of all those before it.
-const writeTimeout = 15 * time.Second
-
-// ErrChanged says that a swap lost a race, and certainly was not applied.
-var ErrChanged = errors.New("the key changed")
 
 // Config describes a bucket. It applies only when the bucket is created.
 type Config struct {
@@ -60,12 +51,15 @@ func Open(ctx context.Context, js jetstream.JetStream, config Config) (*Bucket, 
 
 // OpenStream opens a stream, creating it if need be. An existing one keeps its operator's settings.
 func OpenStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := js.Stream(ctx, config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if stream, err = js.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			stream, err = js.Stream(ctx, config.Name)
+	stream, err := Ask(ctx, func(ctx context.Context) (jetstream.Stream, error) { // A cluster answers only one of those that create it at once.
+		stream, err := js.Stream(ctx, config.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			if stream, err = js.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+				stream, err = js.Stream(ctx, config.Name)
+			}
 		}
-	}
+		return stream, err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open the JetStream stream %s: %w", config.Name, err)
 	}
@@ -89,15 +83,12 @@ func (b *Bucket) Get(ctx context.Context, key string) (Entry, error) { return b.
 
 // GetAfter is Get, except that it also finds nothing if the key was not written after a sequence.
 func (b *Bucket) GetAfter(ctx context.Context, key string, sequence uint64) (Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	var message *jetstream.RawStreamMsg
-	var err error
-	if sequence == 0 {
-		message, err = b.stream.GetLastMsgForSubject(ctx, b.subject(key))
-	} else {
-		message, err = b.stream.GetMsg(ctx, sequence+1, jetstream.WithGetMsgSubject(b.subject(key)))
-	}
+	message, err := Ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		if sequence == 0 {
+			return b.stream.GetLastMsgForSubject(ctx, b.subject(key))
+		}
+		return b.stream.GetMsg(ctx, sequence+1, jetstream.WithGetMsgSubject(b.subject(key)))
+	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Entry{Key: key}, nil
 	} else if err != nil {
@@ -108,46 +99,24 @@ func (b *Bucket) GetAfter(ctx context.Context, key string, sequence uint64) (Ent
 
 // Put sets a key whatever it holds.
 func (b *Bucket) Put(ctx context.Context, key string, value []byte) error {
-	_, err := Publish(ctx, b.js, &nats.Msg{Subject: b.subject(key), Data: value})
+	_, err := publish(ctx, b.js, &nats.Msg{Subject: b.subject(key), Data: value})
 	return err
 }
 
 // Swap sets a key that still has the given sequence, and returns the new one.
 // After any error but ErrChanged, the write may or may not have happened.
 func (b *Bucket) Swap(ctx context.Context, key string, value []byte, sequence uint64) (uint64, error) {
-	return Publish(ctx, b.js, &nats.Msg{Subject: b.subject(key), Data: value}, jetstream.WithExpectLastSequencePerSubject(sequence))
-}
-
-// Publish stores a message in its stream, and returns its sequence. An unmet expectation gives ErrChanged.
-func Publish(ctx context.Context, js jetstream.JetStream, message *nats.Msg, options ...jetstream.PublishOpt) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	for {
-		ack, err := js.PublishMsg(ctx, message, options...)
-		if err == nil {
-			return ack.Sequence, nil
-		}
-		refusal, ok := errors.AsType[*jetstream.APIError](err)
-		switch {
-		case ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence:
-			return 0, ErrChanged
-		case ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant:
-			time.Sleep(time.Millisecond) // Another write to the subject is still being replicated, and may yet fail.
-		default:
-			return 0, err
-		}
-	}
+	return publish(ctx, b.js, &nats.Msg{Subject: b.subject(key), Data: value}, jetstream.WithExpectLastSequencePerSubject(sequence))
 }
 
 // Remove drops a key, unless it was written after the given sequence. Zero drops it whatever it holds.
 func (b *Bucket) Remove(ctx context.Context, key string, sequence uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
 	options := []jetstream.StreamPurgeOpt{jetstream.WithPurgeSubject(b.subject(key))}
 	if sequence > 0 {
 		options = append(options, jetstream.WithPurgeSequence(sequence+1))
 	}
-	return b.stream.Purge(ctx, options...)
+	_, err := Ask(ctx, func(ctx context.Context) (any, error) { return nil, b.stream.Purge(ctx, options...) })
+	return err
 }
 
 // Notify calls changed after writes to the keys that match a filter. A notice can be lost, so poll as well.
@@ -161,9 +130,12 @@ func (b *Bucket) Notify(filter string, changed func()) (stop func(), err error) 
 
 // Keys lists the keys that match a filter, in no set order.
 func (b *Bucket) Keys(ctx context.Context, filter string) (keys []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 4*RequestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*RequestTimeout)
 	defer cancel()
-	info, err := b.stream.Info(ctx, jetstream.WithSubjectFilter(b.subject(filter)))
+	// A long list takes a while to make, and is not asked for again so soon.
+	info, _, err := repeat(ctx, RequestTimeout/2, leaderless, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return b.stream.Info(ctx, jetstream.WithSubjectFilter(b.subject(filter)))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -189,9 +161,10 @@ func (b *Bucket) Scan(ctx context.Context, filter string) iter.Seq2[Entry, error
 func Messages(ctx context.Context, stream jetstream.Stream, filter string, from uint64) iter.Seq2[jetstream.RawStreamMsg, error] {
 	return func(yield func(jetstream.RawStreamMsg, error) bool) {
 		for next := max(from, 1); ; {
-			request, cancel := context.WithTimeout(ctx, RequestTimeout)
-			message, err := stream.GetMsg(request, next, jetstream.WithGetMsgSubject(filter))
-			cancel()
+			from := next // A try may outlast the turn.
+			message, err := Ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+				return stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(filter))
+			})
 			if err != nil {
 				if !errors.Is(err, jetstream.ErrMsgNotFound) {
 					yield(jetstream.RawStreamMsg{}, err)

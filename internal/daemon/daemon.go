@@ -114,6 +114,7 @@ func (s *settings) run(ctx context.Context, program Program) (err error) {
 		defer os.RemoveAll(process.StateDir)
 	}
 	conn, err := natsenv.Connect(s.natsURL, s.context, nats.Name("berth "+process.ID), nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond),
+		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3), // A server that falls silent is left before the claims lapse.
 		nats.RetryOnFailedConnect(true), nats.ErrorHandler(fleet.LogErrors(log)))
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/nats-io/jsm.go/natscontext"
 	"github.com/nats-io/nats.go"
@@ -35,7 +36,8 @@ func Connect(url, context string, options ...nats.Option) (*nats.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the NATS context: %w", err)
 	}
-	all, err := loaded.NATSOptions(options...)
+	// By default a server whose machine is gone would be waited for, for up to six minutes.
+	all, err := loaded.NATSOptions(append([]nats.Option{nats.PingInterval(10 * time.Second)}, options...)...)
 	if err != nil {
 		return nil, fmt.Errorf("read the NATS credentials: %w", err)
 	}

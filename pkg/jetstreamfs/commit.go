@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -244,11 +245,14 @@ func (c *commit) hasLanded(ctx context.Context, current *state) (bool, error) {
 		}
 		return found != nil, err
 	}
-	for _, revision := range c.tried {
+	for i, revision := range c.tried {
 		found, err := top.get(ctx, logPath(revision.Number))
 		if err != nil || (found != nil && found.Target == marshal(revision)) {
 			c.receipt = Receipt{Revision: revision.Number, Changed: true}
 			return err == nil, err
+		} else if found == nil && revision.Number <= current.Revision {
+			c.tried = slices.Delete(c.tried, i, i+1)
+			return false, errUntraceable
 		}
 	}
 	return false, nil

@@ -172,7 +172,7 @@ func (s *Store) scan(ctx context.Context, tenant string, visit func(headKey, hea
 		return err
 	}
 	for shard, heads := range s.heads {
-		for entry, err := range heads.Scan(ctx, token(tenant)+".>") {
+		for entry, err := range heads.Census(ctx, token(tenant)) {
 			if err != nil {
 				return storageError{err}
 			}

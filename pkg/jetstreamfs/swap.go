@@ -95,6 +95,9 @@ func (s *Store) read(ctx context.Context, key headKey) (*state, error) {
 // errKeep is how a change says that the head is as it should be.
 var errKeep = errors.New("nothing to change")
 
+// errUntraceable is how a change says, once, that what would tell its earlier try from another's is gone.
+var errUntraceable = errors.New("the revision that it would have made has left the history")
+
 // swap replaces a head with what change makes of it, and returns the state that then holds.
 //
 // Change is called again after a lost race, and after a swap whose outcome is unclear. So it must
@@ -124,6 +127,10 @@ func (s *Store) swap(ctx context.Context, key headKey, change func(*state) (head
 			unclearSince = time.Now()
 		case errors.Is(err, bucket.ErrChanged):
 			time.Sleep(rand.N(time.Duration(min(attempt, 20)*100+1) * time.Microsecond))
+		case errors.Is(err, errUntraceable):
+			if !unclearSince.IsZero() {
+				return nil, storageError{fmt.Errorf("%w: %w", ErrUnconfirmed, err)}
+			}
 		case guessed && !errors.Is(err, ErrStorage):
 		case errors.Is(err, errKeep):
 			return next, nil

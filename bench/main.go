@@ -23,7 +23,7 @@ type suite struct {
 var suites = slices.Concat([]suite{
 	{"tasks", wholeTasks}, {"jobs", jobs}, {"start", starts}, {"import", importTree}, {"write", smallWrite}, {"million", millionFiles}, {"bigfile", bigFile}, {"idle", idleWorkspaces},
 	{"tools", textTools}, {"git", gitStatus}, {"held", heldJobs}, {"traces", agentTraces}, {"governance", governance}, {"proxy", proxy}, {"ways", waysIn},
-}, linuxSuites, scriptSuites)
+}, linuxSuites, scriptSuites, fleetSuites)
 
 var (
 	program = flag.String("berth", "", "the berth `program` (default: build it)")

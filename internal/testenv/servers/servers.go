@@ -50,16 +50,31 @@ func FreeAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
+// MinIOCommand returns the command for a MinIO that keeps all it has in dir, and calls nobody.
+func MinIOCommand(program, address, dir string) (*exec.Cmd, s3.Config) {
+	config := s3.Config{Endpoint: "http://" + address, Bucket: "berth", AccessKey: "berth-test", SecretKey: "berth-test-secret"}
+	minio := exec.Command(program, "server", "--quiet", "--address", address, dir+"/data")
+	minio.Env = []string{
+		"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "MINIO_ROOT_USER=" + config.AccessKey, "MINIO_ROOT_PASSWORD=" + config.SecretKey,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
+	}
+	return minio, config
+}
+
+// MinIOReady reports whether a MinIO takes writes.
+func MinIOReady(config s3.Config) bool {
+	response, err := (&http.Client{Timeout: 5 * time.Second}).Get(config.Endpoint + "/minio/health/cluster")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
 // MinIO starts the given program for the length of the test.
 func MinIO(t testing.TB, program string) s3.Config {
 	t.Helper()
-	address := FreeAddress(t)
-	config := s3.Config{Endpoint: "http://" + address, Bucket: "berth", AccessKey: "berth-test", SecretKey: "berth-test-secret"}
-	minio := exec.Command(program, "server", "--quiet", "--address", address, t.TempDir())
-	minio.Env = []string{
-		"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "MINIO_ROOT_USER=" + config.AccessKey, "MINIO_ROOT_PASSWORD=" + config.SecretKey,
-		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
-	}
+	minio, config := MinIOCommand(program, FreeAddress(t), t.TempDir())
 	if err := minio.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -68,10 +83,8 @@ func MinIO(t testing.TB, program string) s3.Config {
 		_ = minio.Wait()
 	})
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if response, err := http.Get(config.Endpoint + "/minio/health/cluster"); err == nil {
-			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
-				return config
-			}
+		if MinIOReady(config) {
+			return config
 		}
 	}
 	t.Fatal("MinIO did not become ready")

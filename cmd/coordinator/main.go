@@ -44,6 +44,7 @@ func main() {
 			if web.Address != "" {
 				return serveHTTP(ctx, process, web, key, settings.Shelf)
 			}
+			process.Health.Part()(nil)
 			<-ctx.Done()
 			return nil
 		},
@@ -56,9 +57,7 @@ func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Set
 	if err != nil {
 		return err
 	}
-	others := daemon.Probes("")
-	delete(others, "GET /metrics") // They are for --http, which is not public.
-	delete(others, "GET /readyz")
+	others := process.Health.Probes()
 	others[publish.Pattern] = shelf
 	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Others: others, Log: process.Log})
 	defer api.Close()
@@ -68,6 +67,7 @@ func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Set
 	}
 	defer stop()
 	process.Log.Info("serving the HTTP API", "address", address.String())
+	process.Health.Part()(nil)
 	<-ctx.Done()
 	return nil
 }

@@ -15,7 +15,7 @@ func main() {
 	os.Exit(daemon.Main(daemon.Program{
 		Name: "isolate-worker", Summary: "runs jobs in WebAssembly", Flags: settings.Flags,
 		Run: func(ctx context.Context, process daemon.Process) error {
-			return worker.Serve(ctx, process.Fleet, settings.Config(process.ID), process.Drain)
+			return worker.Serve(ctx, process.Fleet, settings.Config(process.ID).Reporting(process.Health.Part()), process.Drain)
 		},
 	}, os.Args[1:]))
 }

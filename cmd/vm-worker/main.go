@@ -25,6 +25,9 @@ func main() {
 			if err != nil {
 				return err
 			}
+			for i, config := range configs {
+				configs[i] = config.Reporting(process.Health.Part())
+			}
 			workers, ctx := errgroup.WithContext(ctx)
 			for _, config := range configs {
 				if config.Problem != "" { // It stays, so that status and the jobs that need it can say why.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/berth/berth/internal/natsenv"
 	"github.com/berth/berth/internal/standalone"
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
@@ -55,7 +56,7 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // The first signal stops the work in good order, and a second ends the process.
-	a := &app{ctx: ctx, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{ctx: tracing.FromEnvironment(ctx), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteC()

@@ -3,13 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/standalone"
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -68,7 +68,10 @@ func (a *app) serve(exitWhenIdle bool) error {
 	if err := os.Chdir("/"); err != nil { // Or it would keep the user's directory busy.
 		return err
 	}
-	if err := home.Serve(a.ctx, settings, idleExit, slog.Default()); err != nil {
+	log, stop := settings.Telemetry.Start("server", "all-in-one")
+	defer stop()
+	// The server outlasts the command that started it, and is no part of that command's trace.
+	if err := home.Serve(tracing.Detach(a.ctx), settings, idleExit, log); err != nil {
 		a.say("%v", err)
 		return exitStatus(exitFailure)
 	}

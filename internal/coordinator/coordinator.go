@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/internal/publish"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -77,6 +78,7 @@ func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordina
 		return nil, err
 	}
 	c.subscriptions = append(c.subscriptions, arrivals)
+	context.AfterFunc(c.ctx, telemetry.SurveyBy(c.survey))
 	c.tasks.Go(c.reclaimRegularly)
 	c.tasks.Go(c.collectRegularly)
 	return c, f.Conn.Flush()
@@ -154,13 +156,14 @@ func (c *Coordinator) spawn(work func()) bool {
 
 // every does work at an interval until the coordinator closes.
 func (c *Coordinator) every(interval func() time.Duration, what string, work func() error) {
-	for {
+	for failures := telemetry.TaskFailures(what); ; {
 		select {
 		case <-c.ctx.Done():
 			return
 		case <-time.After(interval()):
 		}
 		if err := work(); err != nil && c.ctx.Err() == nil {
+			failures.Inc()
 			c.fleet.Log.Warn(what+" failed; it will be tried again", "error", err)
 		}
 	}

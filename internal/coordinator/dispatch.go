@@ -8,14 +8,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/hostrule"
+	"github.com/berth/berth/internal/telemetry"
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
@@ -145,6 +149,7 @@ func added(job *fleet.Job, to policy.Decision) []string {
 
 // dispatch has policy decide on a job, logs the decision, and only then queues the job. If policy refuses, it returns the ending to record.
 func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Ending, error) {
+	began := time.Now()
 	workspace, roster, err := c.situate(ctx, job)
 	if err != nil {
 		return nil, err
@@ -164,6 +169,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 		return nil, err
 	}
 	job.DecisionID, job.Reason = id, decision.Reason
+	decided(ctx, job, decision, began)
 	countDecline(job, decision)
 	if !decision.Allow {
 		ending := refusal(job, decision, roster)
@@ -173,6 +179,7 @@ func (c *Coordinator) dispatch(ctx context.Context, job *fleet.Job) (*fleet.Endi
 	job.Backend, job.Limits, job.CanEscalate, job.PolicyRevision = decision.Backend, decision.Limits, decision.CanEscalate, engine.Revision()
 	job.Image, job.Exec.Hidden, job.Exec.ReadOnly = decision.Image, decision.Hidden, decision.ReadOnly
 	job.Labels = fleet.LabelsDigest(workspace.Settings.Labels)
+	defer telemetry.Enqueue.Ended(ctx, job.Backend, time.Now())
 	lane := fleet.SharedLane(job.Backend)
 	if job.Backend != api.BackendIsolate && workspace.ID != "" {
 		holder, err := c.fleet.Leases.Holder(ctx, fleet.Machine{Tenant: job.Caller.Tenant, Workspace: workspace.ID, Backend: job.Backend})
@@ -217,11 +224,13 @@ func countDecline(job *fleet.Job, decision policy.Decision) {
 
 func (c *Coordinator) serveEscalation(message *nats.Msg) {
 	c.spawn(func() {
+		ctx, span := tracing.Start(tracing.Continue(c.ctx, message.Header), "escalate", trace.SpanKindServer)
+		defer span.End()
 		var job fleet.Job
 		err := json.Unmarshal(message.Data, &job)
 		var refused *fleet.Ending
 		if err == nil {
-			refused, err = c.dispatch(c.ctx, &job)
+			refused, err = c.dispatch(ctx, &job)
 		}
 		if refused != nil {
 			_, err = c.fleet.Ledger.End(c.ctx, job.Ref(), fleet.State{}, *refused)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/errno"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
@@ -33,6 +34,7 @@ type call struct {
 	// operator says that the caller runs the fleet, and so may do what concerns every tenant.
 	operator bool
 	subject  string
+	header   nats.Header
 	// attached comes with the request, and attach goes with the reply.
 	attached, attach []byte
 }
@@ -88,6 +90,7 @@ func refuse(code, format string, args ...any) *api.Error {
 func (c *Coordinator) addEndpoint(subject string, handle handler) error {
 	rest := strings.TrimPrefix(subject, tenancy.PublicPrefix)
 	name := strings.NewReplacer("."+c.service.Info().ID, "", ".*", "", ".", "-").Replace(rest)
+	handle = observed(name, handle)
 	err := c.service.AddEndpoint(name, micro.HandlerFunc(func(r micro.Request) {
 		c.serve(&nats.Msg{Subject: r.Subject(), Reply: r.Reply(), Header: nats.Header(r.Headers()), Data: r.Data()}, handle)
 	}), micro.WithEndpointSubject(subject))
@@ -124,6 +127,7 @@ func (c *Coordinator) answer(request *nats.Msg, handle handler) {
 		return
 	}
 	defer leave()
+	this.header = request.Header
 	reply, err := handle(this, message)
 	if err == nil && inbox != "" {
 		if message, err = wire.Encode(reply, this.attach); err == nil {
@@ -136,7 +140,7 @@ func (c *Coordinator) answer(request *nats.Msg, handle handler) {
 }
 
 func (c *Coordinator) replyError(inbox string, refusal *api.Error) {
-	if inbox == "" {
+	if telemetry.Refused(refusal.Code); inbox == "" {
 		return
 	}
 	body, _ := wire.Encode(map[string]*api.Error{"error": refusal}, nil)

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/hiding"
 	"github.com/berth/berth/internal/pathrule"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -54,7 +55,11 @@ func (c *Coordinator) commit(this *call, workspace *jetstreamfs.Workspace, w wri
 			}
 		}
 		receipt, err := workspace.Commit(this.ctx, edit, opts)
-		if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); !conflict || time.Since(start) > rewritePatience {
+		_, conflict := errors.AsType[*jetstreamfs.ConflictError](err)
+		if conflict {
+			telemetry.Conflicted(telemetry.FileCall)
+		}
+		if !conflict || time.Since(start) > rewritePatience {
 			reply.Revision = receipt.Revision
 			return reply, withoutHidden(err, w.hidden)
 		}

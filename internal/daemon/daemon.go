@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"os/signal"
 	"strings"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/natsenv"
+	"github.com/berth/berth/internal/telemetry"
 )
 
 // A process may start before NATS or S3 does, and waits this long for them.
@@ -43,10 +43,13 @@ type Process struct {
 	// StateDir is the process's own. Nothing in it needs to last.
 	StateDir string
 	Drain    time.Duration
+	// Health is not ready until Run has added a part to it.
+	Health *Health
 }
 
 type settings struct {
 	storage
+	telemetry                            telemetry.Settings
 	options                              fleet.Options
 	natsURL, context, id, stateDir, http string
 	replicas                             int
@@ -71,7 +74,8 @@ func Main(program Program, args []string) int {
 	flags.Int64Var(&s.cacheMB, "cache-mb", 256, "how much of the workspaces is cached in memory, in MiB")
 	flags.StringVar(&s.id, "id", "", "`name` that no other running process has (default: a random one)")
 	flags.StringVar(&s.stateDir, "state-dir", "", "`folder` of this process's own, for caches and scratch space (default: a temporary one)")
-	flags.StringVar(&s.http, "http", "", "`address` at which to serve /healthz and /metrics")
+	flags.StringVar(&s.http, "http", "", "`address` at which to serve /healthz, /readyz and /metrics")
+	s.telemetry.Flags(flags)
 	flags.DurationVar(&s.drain, "drain", 30*time.Second, "how long running jobs get to end after SIGTERM")
 	err := flags.Parse(args)
 	if errors.Is(err, pflag.ErrHelp) {
@@ -81,7 +85,7 @@ func Main(program Program, args []string) int {
 	}
 	if err == nil {
 		s.options, err = FleetOptions()
-		err = errors.Join(err, FromEnvironment(flags), s.check())
+		err = errors.Join(err, FromEnvironment(flags), s.check(), s.telemetry.Check())
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program.Name, err)
@@ -97,15 +101,22 @@ func Main(program Program, args []string) int {
 }
 
 func (s *settings) run(ctx context.Context, program Program) (err error) {
+	process := Process{ID: s.id, StateDir: s.stateDir, Drain: s.drain, Health: NewHealth(ctx)}
+	if process.ID == "" {
+		process.ID = program.Name + "-" + strings.ToLower(rand.Text()[:8])
+	}
+	log, stopTelemetry := s.telemetry.Start(program.Name, process.ID)
+	defer stopTelemetry()
 	if program.Prepare != nil {
 		if err := program.Prepare(ctx); err != nil {
 			return err
 		}
 	}
-	process, log := Process{ID: s.id, StateDir: s.stateDir, Drain: s.drain}, slog.Default()
-	if process.ID == "" {
-		process.ID = program.Name + "-" + strings.ToLower(rand.Text()[:8])
+	stopProbes, err := process.Health.Listen(s.http)
+	if err != nil {
+		return err
 	}
+	defer stopProbes()
 	if process.StateDir == "" {
 		// Not /tmp, which is often in memory.
 		if process.StateDir, err = os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "berth-"); err != nil {
@@ -124,13 +135,7 @@ func (s *settings) run(ctx context.Context, program Program) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, process.Close()) }()
-	if s.http != "" {
-		listener, err := net.Listen("tcp", s.http)
-		if err != nil {
-			return err
-		}
-		defer ServeHTTP(listener, "")()
-	}
+	process.Health.Joined(process.Fleet)
 	log.Info("started", "id", process.ID)
 	return program.Run(ctx, process)
 }

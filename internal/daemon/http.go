@@ -1,49 +1,63 @@
 package daemon
 
 import (
-	"context"
 	"crypto/subtle"
+	"fmt"
 	"net"
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+
+	"github.com/berth/berth/internal/telemetry"
 )
 
-// Probes returns the handlers of /healthz, of /readyz, which fails if any check does, and of /metrics,
-// which is for the bearer of the token if there is one. The keys are patterns for http.ServeMux.
-func Probes(token string, checks ...func(context.Context) error) map[string]http.Handler {
-	ok, metrics := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) }, promhttp.Handler()
+// MetricsPattern is that of /metrics, for http.ServeMux.
+const MetricsPattern = "GET /metrics"
+
+// Probes returns the handlers of /healthz, which answers for as long as the process lives, and of /readyz.
+// The keys are patterns for http.ServeMux.
+func (h *Health) Probes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"GET /healthz": http.HandlerFunc(ok),
-		"GET /readyz": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
-			defer cancel()
-			for _, check := range checks {
-				if err := check(ctx); err != nil {
-					http.Error(w, err.Error(), http.StatusServiceUnavailable)
-					return
-				}
+		"GET /healthz": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }),
+		"GET /readyz": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if err := h.Check(); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			} else {
+				fmt.Fprintln(w, "ok")
 			}
-			ok(w, r)
-		}),
-		"GET /metrics": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
-				http.Error(w, "send BERTH_TOKEN as a bearer token", http.StatusUnauthorized)
-				return
-			}
-			metrics.ServeHTTP(w, r)
 		}),
 	}
 }
 
-// ServeHTTP serves the probes until stop is called.
-func ServeHTTP(listener net.Listener, token string, checks ...func(context.Context) error) (stop func()) {
+// MetricsFor serves the metrics to the bearer of a token.
+func MetricsFor(token string) http.Handler {
+	metrics := telemetry.Handler()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+			http.Error(w, "send BERTH_TOKEN as a bearer token", http.StatusUnauthorized)
+			return
+		}
+		metrics.ServeHTTP(w, r)
+	})
+}
+
+// Listen serves the probes and the metrics, to anyone, until stop is called. With an empty address it serves nothing.
+func (h *Health) Listen(address string) (stop func(), _ error) {
+	if address == "" {
+		return func() {}, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("serve /healthz, /readyz and /metrics: %w", err)
+	}
 	routes := http.NewServeMux()
-	for pattern, handler := range Probes(token, checks...) {
+	routes.Handle(MetricsPattern, telemetry.Handler())
+	for pattern, handler := range h.Probes() {
 		routes.Handle(pattern, handler)
 	}
-	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }()
-	return func() { _ = server.Close() }
+	const maxConnections = 256
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, MaxHeaderBytes: 16 << 10}
+	go func() { _ = server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	return func() { _ = server.Close() }, nil
 }

@@ -32,7 +32,9 @@ func FleetOptions() (fleet.Options, error) {
 // FromEnvironment sets each flag that was not given from its BERTH_* variable: --cache-mb from BERTH_CACHE_MB.
 func FromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if value := os.Getenv(variable(flag.Name)); value != "" && !flag.Changed {
+		value := os.Getenv(variable(flag.Name))
+		// As a URL, BERTH_HTTP is a client's: it is what berth env prints.
+		if value != "" && !flag.Changed && (flag.Name != "http" || !strings.Contains(value, "://")) {
 			if setErr := flag.Value.Set(value); setErr != nil {
 				err = errors.Join(err, fmt.Errorf("%s=%q is not a valid %s", variable(flag.Name), value, flag.Value.Type()))
 			}

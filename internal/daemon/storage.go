@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/chunks/s3"
 )
@@ -41,7 +42,8 @@ func (s *storage) check() error {
 
 func (s *storage) open(ctx context.Context, stateDir string) (chunks.Store, error) {
 	if s.dir != "" {
-		return chunks.NewDiskStore(s.dir)
+		shared, err := chunks.NewDiskStore(s.dir)
+		return telemetry.Metered(shared), err
 	}
 	bucket, prefix, _ := strings.Cut(s.bucket, "/")
 	remote, err := s3.Open(ctx, s3.Config{
@@ -51,5 +53,5 @@ func (s *storage) open(ctx context.Context, stateDir string) (chunks.Store, erro
 	if err != nil {
 		return nil, err
 	}
-	return chunks.NewCachedStore(remote, filepath.Join(stateDir, "cache"), s.diskCacheMB<<20)
+	return chunks.NewCachedStore(telemetry.Metered(remote), filepath.Join(stateDir, "cache"), s.diskCacheMB<<20)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -90,6 +91,7 @@ func (l *Ledger) Advance(ctx context.Context, job JobRef, seen State, change fun
 		next.sequence, err = l.records.Swap(ctx, job.key()+".state", value, seen.sequence)
 		if err == nil && next.Ending != nil {
 			_ = l.conn.Publish(noticeSubject(job), value) // Waiters poll as well.
+			telemetry.JobEnded(&next.Ending.Result)
 		}
 		if !errors.Is(err, bucket.ErrChanged) {
 			return next, err

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/berth/berth/internal/bucket"
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -68,7 +69,7 @@ func (q *Queue) Add(ctx context.Context, lane Lane, job *Job, turn string) error
 	if err != nil {
 		return err
 	}
-	_, err = bucket.Publish(ctx, q.js, &nats.Msg{Subject: queueSubject(lane, job.Caller.Tenant, job.Workspace), Data: data}, jetstream.WithMsgID(job.Ref().key()+"."+turn))
+	_, err = bucket.Publish(ctx, q.js, &nats.Msg{Subject: queueSubject(lane, job.Caller.Tenant, job.Workspace), Header: tracing.Header(ctx), Data: data}, jetstream.WithMsgID(job.Ref().key()+"."+turn))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refusal.Description, "maximum messages") {
 		return ErrQueueFull
 	}
@@ -142,7 +143,7 @@ func (q *Queue) Reclaim(ctx context.Context, present func(worker string) bool) e
 		for message, err := range bucket.Messages(ctx, q.stream, subject, 1) {
 			var job Job
 			if err == nil && json.Unmarshal(message.Data, &job) == nil {
-				err = q.Add(ctx, SharedLane(job.Backend), &job, fmt.Sprint("reclaimed.", message.Sequence))
+				err = q.Add(tracing.Continue(ctx, message.Header), SharedLane(job.Backend), &job, fmt.Sprint("reclaimed.", message.Sequence))
 			}
 			if err != nil {
 				return err

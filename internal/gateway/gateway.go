@@ -15,6 +15,9 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -135,10 +138,12 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, route route) {
 		return
 	}
 	defer caller.release()
-	x := &exchange{gateway: g, w: w.(*pacedWriter), r: r, ctx: r.Context(), route: route, credential: credential, client: caller.client}
+	ctx, span := tracing.Start(tracing.Continue(r.Context(), r.Header), route.method+" "+route.path, trace.SpanKindServer)
+	defer span.End()
+	x := &exchange{gateway: g, w: w.(*pacedWriter), r: r, ctx: ctx, route: route, credential: credential, client: caller.client}
 	if err = route.serve(x); err == nil {
 		return
-	} else if x.w.started { // Only a broken connection can now tell the client that it lacks something.
+	} else if span.Fail("refused"); x.w.started { // Only a broken connection can now tell the client that it lacks something.
 		panic(http.ErrAbortHandler)
 	} else if x.w.body != nil && x.w.body.failure != nil { // An archive's reader has its own words for it.
 		err = x.w.body.failure

@@ -5,13 +5,21 @@ package lru
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 )
+
+// A Tally counts the lookups in a process's caches of one kind.
+type Tally struct{ Hits, Misses atomic.Uint64 }
+
+// The tallies that the metrics report: of directories' nodes and of content in memory, and of blocks on disk.
+var Nodes, Content, Disk Tally
 
 // A Cache is safe for concurrent use.
 type Cache[K comparable, V any] struct {
 	// OnEvict, if set before first use, is called with the lock held for each value that is dropped.
 	OnEvict func(K, V)
 
+	tally      *Tally
 	mu         sync.Mutex
 	items      map[K]*list.Element
 	order      list.List
@@ -29,11 +37,22 @@ func New[K comparable, V any](room int64) *Cache[K, V] {
 	return &Cache[K, V]{items: map[K]*list.Element{}, room: room}
 }
 
+// CountIn has the lookups of a new cache counted, and returns the cache.
+func (c *Cache[K, V]) CountIn(tally *Tally) *Cache[K, V] {
+	c.tally = tally
+	return c
+}
+
 // Get returns the key's value and marks it as used.
 func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	element, ok := c.items[key]
+	if c.tally != nil && ok {
+		c.tally.Hits.Add(1)
+	} else if c.tally != nil {
+		c.tally.Misses.Add(1)
+	}
 	if !ok {
 		return value, false
 	}

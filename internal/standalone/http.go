@@ -12,8 +12,8 @@ import (
 
 // serveHTTP serves the gateway on loopback, and at the settings' address too if they have one.
 func (s *Server) serveHTTP(listener net.Listener, settings *Settings, log *slog.Logger) error {
-	others := daemon.Probes(s.Address.Token)
-	others[publish.Pattern] = settings.Shelf
+	others := s.health.Probes()
+	others[daemon.MetricsPattern], others[publish.Pattern] = daemon.MetricsFor(s.Address.Token), settings.Shelf
 	api := gateway.New(gateway.Config{Settings: settings.Gateway, Connect: gateway.InProcess(s.door.server, s.door.knows), Key: s.Address.Token, Others: others, Log: log})
 	s.atClose(api.Close)
 	s.atClose(api.Serve(listener, nil))

@@ -24,12 +24,10 @@ import (
 	"github.com/berth/berth/internal/publish"
 	"github.com/berth/berth/internal/role/isolateworker"
 	"github.com/berth/berth/internal/role/vmworker"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/internal/worker"
 	"github.com/berth/berth/pkg/chunks"
 )
-
-// Running jobs get this long to end when the server stops.
-const drain = 3 * time.Second
 
 // Settings configure a server.
 type Settings struct {
@@ -38,9 +36,15 @@ type Settings struct {
 	CacheMB int64
 	// IdleExit is how long a server that a command started in passing stays without work.
 	IdleExit time.Duration
-	Isolate  isolateworker.Settings
-	Linux    vmworker.Settings
-	Gateway  gateway.Settings
+	// Drain is how long running jobs get to end when the server stops.
+	Drain   time.Duration
+	Isolate isolateworker.Settings
+	Linux   vmworker.Settings
+	Gateway gateway.Settings
+
+	Telemetry telemetry.Settings
+	// HTTP is an address at which the probes and the metrics need no token.
+	HTTP string
 }
 
 // ReadSettings returns the settings that the BERTH_* variables give.
@@ -49,10 +53,13 @@ func ReadSettings() (*Settings, error) {
 	s.Flags(flags)
 	flags.Int64Var(&s.CacheMB, "cache-mb", 256, "")
 	flags.DurationVar(&s.IdleExit, "idle-exit", 30*time.Minute, "")
+	flags.DurationVar(&s.Drain, "drain", 3*time.Second, "")
 	s.Isolate.Flags(flags)
 	s.Linux.Flags(flags)
 	s.Gateway.Flags(flags)
-	if err := daemon.FromEnvironment(flags); err != nil {
+	s.Telemetry.Flags(flags)
+	flags.StringVar(&s.HTTP, "http", "", "")
+	if err := errors.Join(daemon.FromEnvironment(flags), s.Telemetry.Check()); err != nil {
 		return nil, err
 	}
 	var err error
@@ -79,6 +86,7 @@ type Server struct {
 	// Address is how clients reach it.
 	Address     Address
 	door        *doorkeeper
+	health      *daemon.Health
 	coordinator *coordinator.Coordinator
 	workers     []*worker.Worker
 	// failed ends if a worker or JetStream does. The next command then starts a fresh server.
@@ -90,7 +98,7 @@ type Server struct {
 
 // Start starts a server whose data is in dir. The address holds the token, and the ports to use again if they are free.
 func Start(ctx context.Context, dir string, settings *Settings, address Address, log *slog.Logger) (_ *Server, err error) {
-	s := &Server{Address: address}
+	s := &Server{Address: address, health: daemon.NewHealth(ctx)}
 	s.failed, s.fail = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
@@ -101,6 +109,12 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 		return nil, err
 	}
 	s.Address.Policy = settings.Policy
+	serving := s.health.Part()
+	stopProbes, err := s.health.Listen(settings.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	s.atClose(stopProbes)
 	joined, err := s.openFleet(ctx, dir, settings, log)
 	if err != nil {
 		return nil, err
@@ -113,18 +127,21 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	s.Address.HTTPPort = listener.Addr().(*net.TCPAddr).Port
 	settings.Shelf = publish.New(joined.Chunks, cmp.Or(settings.Gateway.Origin(), s.Address.HTTPURL()), address.Token)
 	s.atClose(settings.Shelf.Sweep(log))
-	if err := s.startWorkers(ctx, joined, dir, settings); err != nil {
+	stopWorkers, err := s.startWorkers(ctx, joined, dir, settings)
+	// The workers stop first, so that clients can still be told how their jobs ended.
+	defer func() { s.cleanups = append(s.cleanups, stopWorkers) }()
+	if err != nil {
 		return nil, err
 	}
 	if s.coordinator, err = coordinator.Start(ctx, joined, &settings.Settings); err != nil {
 		return nil, err
 	}
-	// The coordinator closes after the workers, so that it can still tell clients how their jobs ended.
-	stopWorkers := s.cleanups[len(s.cleanups)-1]
-	s.cleanups = append(s.cleanups[:len(s.cleanups)-1], func() error { s.coordinator.Close(); return nil }, stopWorkers)
+	s.atClose(s.coordinator.Close)
 	if err := s.serveHTTP(listener, settings, log); err != nil {
 		return nil, err
 	}
+	s.health.Joined(joined)
+	serving(nil)
 	return s, nil
 }
 
@@ -155,7 +172,7 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 			return nil, err
 		}
 	}
-	joined, err := fleet.Open(ctx, conn, store, options)
+	joined, err := fleet.Open(ctx, conn, telemetry.Metered(store), options)
 	if err == nil {
 		joined.Tenants.Disconnect = door.disconnect
 		door.tenants.Store(joined.Tenants)
@@ -164,25 +181,27 @@ func (s *Server) openFleet(ctx context.Context, dir string, settings *Settings, 
 	return joined, err
 }
 
-func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir string, settings *Settings) error {
+// startWorkers returns a stop that must be called even after an error.
+func (s *Server) startWorkers(ctx context.Context, joined *fleet.Fleet, dir string, settings *Settings) (stop func() error, _ error) {
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	group, failed := errgroup.WithContext(running)
+	context.AfterFunc(failed, s.fail)
+	stop = func() error { cancel(); return group.Wait() }
 	// The names never change, so a server that was killed takes up its own leases and lanes at once.
 	linux, err := settings.Linux.Configs(ctx, "linux", dir, joined.Log)
 	if err != nil {
-		return err
+		return stop, err
 	}
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	group, failed := errgroup.WithContext(running)
-	context.AfterFunc(failed, s.fail)
-	s.cleanups = append(s.cleanups, func() error { stop(); return group.Wait() })
-	for _, config := range append([]worker.Config{settings.Isolate.Config("isolate")}, linux...) {
+	// The server is ready without a Linux backend, which many hosts lack.
+	for _, config := range append([]worker.Config{settings.Isolate.Config("isolate").Reporting(s.health.Part())}, linux...) {
 		w, err := worker.Join(ctx, joined, config)
 		if err != nil {
-			return err
+			return stop, err
 		}
 		s.workers = append(s.workers, w)
-		group.Go(func() error { return w.Run(failed, drain) })
+		group.Go(func() error { return w.Run(failed, settings.Drain) })
 	}
-	return nil
+	return stop, nil
 }
 
 // Wait returns when the context ends, when a worker or JetStream fails, or when the server has had no work for idleExit, unless that is zero.

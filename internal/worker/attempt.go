@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -121,6 +122,7 @@ func (a *attempt) repeatable() bool {
 
 // execute runs the command. Stopped is why it was cut short, if it was.
 func (a *attempt) execute() (stopped, err error) {
+	defer a.ended(telemetry.Run, time.Now())
 	timed, cancel := context.WithTimeoutCause(a.ctx, a.job.Timeout, errTimeout)
 	defer cancel()
 	ctx, stop := context.WithCancelCause(timed)

@@ -10,10 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/telemetry"
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -42,6 +45,9 @@ type claim struct {
 	message jetstream.Msg
 	job     fleet.Job
 	taken   time.Time
+	// trace and began are set when the job gets its slot.
+	trace context.Context
+	began time.Time
 	// ctx ends when the command must stop. What follows the command runs on Worker.running.
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -150,6 +156,7 @@ func (c *claim) admit() error {
 			return err
 		}
 	}
+	c.ended(telemetry.Open, c.began)
 	return c.run()
 }
 
@@ -169,7 +176,7 @@ func (c *claim) lease() (here bool, err error) {
 	if err != nil {
 		return false, err
 	} else if holder != c.ID {
-		return false, c.fleet.Queue.Add(c.running, fleet.OwnLane(holder), &c.job, "forwarded."+rand.Text())
+		return false, c.fleet.Queue.Add(c.traced(), fleet.OwnLane(holder), &c.job, "forwarded."+rand.Text())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -227,6 +234,7 @@ func (c *claim) refuse(status, reason string) error {
 }
 
 func (c *claim) end(ending fleet.Ending) error {
+	defer c.ended(telemetry.Record, time.Now())
 	ending.DurationMS = c.job.Result("", "").DurationMS
 	return c.advance(func(state *fleet.State) bool {
 		if state.Started != nil && state.Started.Incarnation != c.member.Incarnation { // Another worker runs it, and may yet commit.
@@ -268,7 +276,7 @@ func (c *claim) escalate(escalation api.Escalation) error {
 	}
 	ctx, cancel := context.WithTimeout(c.running, 15*time.Second)
 	defer cancel()
-	reply, err := c.fleet.Conn.RequestWithContext(ctx, fleet.SubjectEscalate, request)
+	reply, err := c.fleet.Conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: fleet.SubjectEscalate, Header: tracing.Header(c.traced()), Data: request})
 	if err == nil && len(reply.Data) > 0 {
 		err = errors.New(string(reply.Data))
 	}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/berth/berth/internal/changes"
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -58,6 +60,7 @@ func (a *attempt) changes() func(func(api.Change, error) bool) {
 }
 
 func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committed bool, err error) {
+	defer a.ended(telemetry.Commit, time.Now())
 	var receipt jetstreamfs.Receipt
 	unclear := false
 	err = a.persist(storagePatience, func() (err error) {
@@ -66,6 +69,9 @@ func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committ
 		return err
 	})
 	conflict, conflicted := errors.AsType[*jetstreamfs.ConflictError](err)
+	if conflicted {
+		telemetry.Conflicted(a.Backend)
+	}
 	switch {
 	case err == nil && bytes.Equal(receipt.Memo, opts.Memo):
 		a.ending.Revision = receipt.Revision

@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -140,6 +141,7 @@ func (w *Worker) work(ctx context.Context, drain time.Duration) error {
 		return fmt.Errorf("start the %s backend: %w", w.Backend, err)
 	}
 	w.runner = backend
+	defer telemetry.OfferSlots(w.Backend, w.Slots)()
 	defer w.takeMachineOrders(backend)()
 	var pullers sync.WaitGroup
 	for lane, consumer := range w.lanes {
@@ -197,7 +199,7 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) {
 	select {
 	case w.slots <- struct{}{}:
 		w.jobs.Go(func() {
-			err := c.handle()
+			err := c.observe(c.handle)
 			w.drop(c)
 			<-w.slots
 			c.acknowledge(err)

@@ -39,7 +39,7 @@ func NewCachedStore(remote Store, dir string, maxBytes int64) (Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &cachedStore{Store: remote, local: diskStore{dir}, blocks: lru.New[blockKey, string](maxBytes)}
+	s := &cachedStore{Store: remote, local: diskStore{dir}, blocks: lru.New[blockKey, string](maxBytes).CountIn(&lru.Disk)}
 	s.blocks.OnEvict = func(_ blockKey, file string) { _ = os.Remove(filepath.Join(dir, file)) }
 	return s, nil
 }

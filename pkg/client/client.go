@@ -6,6 +6,7 @@
 //	result, err := berth.Exec(ctx, api.ExecRequest{Workspace: "demo", Command: "ls"})
 //
 // A refusal is an *api.Error, which matches fs.ErrNotExist, syscall.ENOTDIR and the like through errors.Is.
+// If a call's context has an OpenTelemetry span, the fleet's spans go below it.
 package client
 
 import (
@@ -23,6 +24,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/pkg/api"
 )
@@ -130,7 +132,7 @@ func (c *Client) roundTrip(ctx context.Context, r request, message []byte) (*nat
 		}
 	}
 	defer time.AfterFunc(time.Second, check).Stop()
-	answer, err := c.conn.RequestWithContext(waiting, r.subject, message)
+	answer, err := c.conn.RequestMsgWithContext(waiting, &nats.Msg{Subject: r.subject, Header: tracing.Header(ctx), Data: message})
 	switch {
 	case err == nil:
 		return answer, nil

@@ -22,8 +22,8 @@ const (
 
 func newCaches(bytes int64) caches {
 	return caches{
-		nodes:  lru.New[chunks.Location, *node](bytes / 4),
-		chunks: lru.New[chunks.Location, []byte](bytes - bytes/4),
+		nodes:  lru.New[chunks.Location, *node](bytes / 4).CountIn(&lru.Nodes),
+		chunks: lru.New[chunks.Location, []byte](bytes - bytes/4).CountIn(&lru.Content),
 	}
 }
 

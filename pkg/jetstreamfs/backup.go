@@ -44,6 +44,17 @@ type backupQueue struct {
 	queued map[headKey]bool
 	// written is the last round's, so that a busy head's copies replace one another. Garbage collection removes the rest.
 	written map[headKey]backup
+	// unchecked holds the copies that may have been stored too late: see withdrawIfLate.
+	unchecked map[backup]headKey
+}
+
+func (q *backupQueue) checkLater(b backup, key headKey) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.unchecked == nil {
+		q.unchecked = map[backup]headKey{}
+	}
+	q.unchecked[b] = key
 }
 
 func (q *backupQueue) add(key headKey) {
@@ -72,12 +83,15 @@ func (s *Store) backUpRegularly() {
 func (s *Store) backUpQueued(ctx context.Context) error {
 	q := &s.backups
 	q.mu.Lock()
-	queued, earlier := q.queued, q.written
-	q.queued, q.written = nil, map[headKey]backup{}
+	queued, earlier, unchecked := q.queued, q.written, q.unchecked
+	q.queued, q.written, q.unchecked = nil, map[headKey]backup{}, nil
 	q.mu.Unlock()
 	// After one failure the store is likely down, so the rest go back in the queue untried.
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBackups)
+	for b, key := range unchecked {
+		group.Go(func() error { return s.withdrawIfLate(ctx, key, b) })
+	}
 	for key := range queued {
 		group.Go(func() error {
 			written, err := s.backUpKey(ctx, key)
@@ -106,19 +120,41 @@ func (s *Store) backUpKey(ctx context.Context, key headKey) (backup, error) {
 	if err != nil { // The key is gone, or is not worth copying.
 		return backup{}, nil
 	}
-	return s.backUp(ctx, key.tenant, h)
+	return s.backUp(ctx, key, h)
 }
 
-func (s *Store) backUp(ctx context.Context, tenant string, h head) (backup, error) {
-	b := backup{tenant, h.Family, h.ID, h.Serial}
+func (s *Store) backUp(ctx context.Context, key headKey, h head) (backup, error) {
+	b := backup{key.tenant, h.Family, h.ID, h.Serial}
 	value, err := h.encode()
 	if err == nil {
 		err = s.chunks.Put(ctx, b.name(), value)
 	}
 	if err != nil {
+		s.backups.checkLater(b, key)
 		return backup{}, storageError{err}
+	} else if h.Stage == deleted {
+		return b, nil
 	}
-	return b, nil
+	return b, s.withdrawIfLate(ctx, key, b)
+}
+
+// withdrawIfLate deletes a copy whose workspace was deleted while it was on its way. If garbage collection has been
+// and gone, the copy would pass for that of a lost head, and stop its family from being collected for good.
+func (s *Store) withdrawIfLate(ctx context.Context, key headKey, b backup) error {
+	entry, err := s.heads[key.shard].Get(ctx, key.key)
+	if err == nil {
+		h, damage := decodeHead(entry.Value)
+		if entry.Sequence != 0 && (damage != nil || (h.ID == b.id && (h.Stage != deleted || h.Serial == b.serial))) {
+			return nil
+		}
+		s.backups.add(key) // The answer may have been a deposed leader's.
+		err = s.chunks.Delete(ctx, b.name())
+	}
+	if err != nil {
+		s.backups.checkLater(b, key)
+		return storageError{err}
+	}
+	return nil
 }
 
 // listBackups returns each workspace's backups by its ID, newest first.
@@ -140,6 +176,8 @@ func (s *Store) listBackups(ctx context.Context, tenant string) (map[string][]ba
 	return found, nil
 }
 
+var errBackupGone = errors.New("its copies were deleted meanwhile")
+
 // readBackup returns the newest of a workspace's copies that is whole.
 func (s *Store) readBackup(ctx context.Context, copies []backup) (h head, err error) {
 	for _, b := range copies {
@@ -147,7 +185,9 @@ func (s *Store) readBackup(ctx context.Context, copies []backup) (h head, err er
 		if getErr != nil && !errors.Is(getErr, fs.ErrNotExist) {
 			return head{}, storageError{getErr}
 		}
-		if h, err = decodeHead(value); err == nil {
+		if getErr != nil { // It has been replaced or collected since it was listed.
+			err = cmp.Or(err, errBackupGone)
+		} else if h, err = decodeHead(value); err == nil {
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/pkg/chunks"
@@ -216,7 +217,7 @@ func (c *collector) fence(ctx context.Context, f *family, members []member) erro
 			err = marks.head(ctx, fenced.head)
 		}
 		if err == nil { // An older backup may refer to packs that are about to go.
-			_, err = c.backUp(ctx, c.tenant, fenced.head)
+			_, err = c.backUp(ctx, m.key, fenced.head)
 		}
 		if err != nil {
 			return err
@@ -244,7 +245,11 @@ func (c *collector) sweepAll(ctx context.Context, families map[string]*family) e
 	}
 	for _, copies := range unaccounted {
 		f := families[copies[0].family]
-		if h, err := c.readBackup(ctx, copies); err != nil || h.Stage != deleted {
+		if h, err := c.readBackup(ctx, copies); errors.Is(err, errBackupGone) {
+			f.err = errDeferred // Another collector is at work on the family.
+		} else if errors.Is(err, ErrStorage) && !errors.Is(err, chunks.ErrCorrupt) {
+			f.err = err
+		} else if err != nil || h.Stage != deleted {
 			f.err = fmt.Errorf("the head of %q is missing from JetStream but was never deleted: recover it from its backup", h.Name)
 		} else if err := c.deleteBackups(ctx, copies, h.Serial+1); err != nil {
 			f.err = err
@@ -298,7 +303,7 @@ func (c *collector) sweep(ctx context.Context, f *family, backups map[string][]b
 func (h head) emptied() bool { return h.Stage == deleted && h.root == nil && len(h.pending) == 0 }
 
 func (c *collector) deleteBackups(ctx context.Context, copies []backup, below uint64) error {
-	for _, b := range copies {
+	for _, b := range slices.Backward(copies) { // Without the newest, an older one would pass for that of a lost head.
 		if b.serial < below {
 			if err := c.chunks.Delete(ctx, b.name()); err != nil {
 				return storageError{err}

@@ -1,6 +1,7 @@
 package jetstreamfs
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"testing"
@@ -34,5 +35,34 @@ func TestACommitWhoseRevisionWasPrunedBeforeItHeard(t *testing.T) {
 		if r.expect("w", "mine=1", "other=2"); r.open("w").Info().Revision != 3 {
 			t.Errorf("overtaken at %q, three commits made %d revisions", step, r.open("w").Info().Revision)
 		}
+	}
+}
+
+func TestALateBackupIsNotTakenForALostHead(t *testing.T) {
+	for _, heard := range []bool{true, false} {
+		r := newRig(t)
+		r.commit("w", "a=1")
+		check(r.backUpQueued(r.ctx))
+		r.fork("w", "fork")
+		other := r.another()
+		var once sync.Once
+		r.onStep(func(label string) (err error) {
+			if label == "put heads" {
+				once.Do(func() {
+					key := must(Key{Tenant: tenant, Name: "fork"}.head())
+					late := must(other.Store.read(r.ctx, key)).head
+					check(other.Delete(r.ctx, Key{Tenant: tenant, Name: "fork"}))
+					if other.collect(); !heard {
+						err = errors.Join(other.chunks.Put(r.ctx, backup{tenant, late.Family, late.ID, late.Serial}.name(), must(late.encode())), context.DeadlineExceeded)
+					}
+				})
+			}
+			return err
+		})
+		if err := r.backUpQueued(r.ctx); err != nil {
+			check(r.backUpQueued(r.ctx))
+		}
+		r.expectSound()
+		r.collect()
 	}
 }

@@ -15,7 +15,7 @@ import (
 const (
 	collectEvery = 5 * time.Second
 	// A collection that has not answered by then may go on, beside the next.
-	collectWithin = 40 * time.Second
+	collectWithin = 25 * time.Second
 	deletedPacks  = "packs that vanished from MinIO"
 )
 

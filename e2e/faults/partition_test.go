@@ -43,7 +43,7 @@ func TestNothingGetsRoundAPartition(t *testing.T) {
 	}
 	cut.Heal()
 	c.Await("it is back", func() bool { return reaches(0, 1) && reaches(2, 0) })
-	if found := conns[0].DiscoveredServers(); found != nil {
+	if found := conns[0].DiscoveredServers(); len(found) > 0 {
 		t.Errorf("a client was told of %q", found)
 	}
 }

@@ -32,17 +32,12 @@ func (c *Cluster) reach(from, to *Process, target string) string {
 	c.mu.Lock()
 	c.links = append(c.links, l)
 	c.mu.Unlock()
-	return c.serve(l.carry)
-}
-
-// serve hands each connection to a new address to a goroutine of its own.
-func (c *Cluster) serve(handle func(net.Conn)) (address string) {
 	listener, err := net.Listen("tcp", c.Address())
 	c.check(err)
 	c.t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go handle(conn)
+			go l.carry(conn)
 		}
 	}()
 	return listener.Addr().String()

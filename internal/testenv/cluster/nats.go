@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,12 +44,11 @@ func (c *Cluster) startNATS() {
 }
 
 // reroute leads a server's routes through links. Servers tell clients and each other their real addresses, which would
-// lead round every cut: so it tells clients nothing, and servers an address that hangs up.
+// lead round every cut: so it tells clients nothing, and servers an address at which nothing listens.
 func (c *Cluster) reroute(p *Process, path string, routes map[*Process]string) {
 	text, err := os.ReadFile(path)
 	c.check(err)
-	deadEnd := c.serve(func(conn net.Conn) { _ = conn.Close() })
-	changes := []string{fmt.Sprintf("advertise: %q", routes[p]), fmt.Sprintf("advertise: %q, no_advertise: true", deadEnd)}
+	changes := []string{fmt.Sprintf("advertise: %q", routes[p]), fmt.Sprintf("advertise: %q, no_advertise: true", c.Address())}
 	for other, address := range routes {
 		if other != p {
 			changes = append(changes, "@"+address, "@"+c.reach(p, other, address))

@@ -178,6 +178,7 @@ func mountsAreAlike(u user, l *lake) {
 		{command: "rm -r data/a", want: readOnly, declined: true},
 		{command: "sed -i s/x/y/ data/a.csv 2>&1 | cut -d: -f3", want: readOnly, declined: true},
 		{command: "ln data/a.csv hard", want: "Invalid cross-device link", declined: true},
+		{command: "find -L . -xdev", want: ".\n./data\n./own\n", declined: true},
 		{command: "git -C data status", want: "not a git repository", declined: true},
 	} {
 		command, backend := "{ "+c.command+"; } 2>&1", api.BackendIsolate

@@ -31,12 +31,12 @@ func routes() []route {
 
 		relay[api.ListWorkspacesRequest, api.Workspaces]("GET /v1/workspaces", "listWorkspaces", api.SubjectWorkspaceList, "List workspaces."),
 		relay[api.WorkspaceRequest, api.Workspace]("GET"+w, "getWorkspace", api.SubjectWorkspaceGet, "Describe a workspace."),
-		relay[api.ConfigureRequest, api.Workspace]("PATCH"+w, "configureWorkspace", api.SubjectWorkspaceConfigure, "Change labels and limits, and create the workspace if need be."),
+		relay[api.ConfigureRequest, api.Workspace]("PATCH"+w, "configureWorkspace", api.SubjectWorkspaceConfigure, "Change labels and limits, and create the workspace if need be. The label mount.NAME shows s3://BUCKET/PREFIX read-only at /mnt/NAME."),
 		relay[api.WorkspaceRequest, none]("DELETE"+w, "deleteWorkspace", api.SubjectWorkspaceDelete, "Delete a workspace with its history."),
 		relay[api.WorkspaceRequest, none]("DELETE"+w+"/machine", "resetMachine", api.SubjectMachineReset, "End the workspace's Linux machines, and forget what they had outside it."),
 		handle[Preview]("POST"+w+"/previews", "createPreview", createPreview, "Make a link to a port of the workspace's machine."),
 
-		handle[none]("GET"+w+"/files/{path...}", "readFile", readFile, "Download a file. Its ETag is its version.").
+		handle[none]("GET"+w+"/files/{path...}", "readFile", readFile, "Download a file. Its ETag is its version. A mounted file's path starts with %2Fmnt/.").
 			giving(mediaBytes, http.StatusPartialContent, http.StatusNotModified).heeding("Range", "If-Range", "If-Match", "If-None-Match"),
 		handle[api.Commit]("PUT"+w+"/files/{path...}", "writeFile", writeFile, "Upload a file of any size, whole or not at all.").taking(mediaBytes).heeding("If-Match", "If-None-Match"),
 		handle[api.Commit]("DELETE"+w+"/files/{path...}", "deleteFile", deleteFile, "Remove a file or a directory."),

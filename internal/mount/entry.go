@@ -24,8 +24,10 @@ type Entry struct {
 
 // A directory holds what has been seen of a prefix. It keeps the first answer about each name.
 type directory struct {
-	tree      *Tree
-	url, path string
+	tree *Tree
+	self *Entry
+	// source is set only at a mount's top, so that a name costs the same however deep it lies.
+	source string
 
 	// mu is held while S3 is asked, so that it is asked once.
 	mu sync.Mutex
@@ -52,7 +54,23 @@ func (e *Entry) Version() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, e.etag, " ", e.Size)))
 }
 
-func (e *Entry) url() string { return e.parent.url + e.Name }
+func (e *Entry) url() string { return e.parent.url() + e.Name }
+
+// url ends in a slash.
+func (d *directory) url() string {
+	if d.source != "" {
+		return d.source
+	}
+	return d.self.url() + "/"
+}
+
+// path starts with the name of Root.
+func (e *Entry) path() string {
+	if e.parent == nil {
+		return e.Name
+	}
+	return e.parent.self.path() + "/" + e.Name
+}
 
 // Open returns a file's bytes. They are those of the object that was listed, or else reading gives ErrChanged.
 func (e *Entry) Open(ctx context.Context) *io.SectionReader {

@@ -33,10 +33,11 @@ func (s *Service) Tree(mounts Set, hidden pathrule.Set) *Tree {
 		return nil
 	}
 	t := &Tree{service: s, hidden: hidden}
-	t.root = &Entry{Name: Root[1:], ModTime: dirTime, dir: &directory{tree: t, path: Root[1:]}}
+	t.root = t.newDirectory(nil, Root[1:])
 	top, entries := t.root.dir, map[string]*Entry{}
 	for name, source := range mounts {
-		entries[name] = top.subdirectory(name, source)
+		entries[name] = t.newDirectory(top, name)
+		entries[name].dir.source = source
 	}
 	top.finish(entries)
 	return t
@@ -112,11 +113,13 @@ func (e *Entry) Entries(ctx context.Context, after string) ([]*Entry, error) {
 }
 
 func (d *directory) hides(name string) bool {
-	return len(d.tree.hidden) > 0 && d.tree.hidden.Covers(d.path+"/"+name)
+	return len(d.tree.hidden) > 0 && d.tree.hidden.Covers(d.self.path()+"/"+name)
 }
 
-func (d *directory) subdirectory(name, url string) *Entry {
-	return &Entry{Name: name, ModTime: dirTime, parent: d, dir: &directory{tree: d.tree, url: url, path: d.path + "/" + name}}
+func (t *Tree) newDirectory(parent *directory, name string) *Entry {
+	entry := &Entry{Name: name, ModTime: dirTime, parent: parent}
+	entry.dir = &directory{tree: t, self: entry}
+	return entry
 }
 
 func (d *directory) file(name string, object Object) *Entry {
@@ -125,13 +128,13 @@ func (d *directory) file(name string, object Object) *Entry {
 
 // load lists the directory. With ifSmall, it gives up after the first page.
 func (d *directory) load(ctx context.Context, ifSmall bool) error {
-	entries, listed := map[string]*Entry{}, 0
+	url, entries, listed := d.url(), map[string]*Entry{}, 0
 	defer func() {
 		if !d.complete {
 			d.tree.names.Add(-int64(listed))
 		}
 	}()
-	for object, err := range d.tree.service.list(ctx, d.url, pageSize) {
+	for object, err := range d.tree.service.list(ctx, url, pageSize) {
 		if err == nil {
 			listed, err = listed+1, d.tree.count()
 		}
@@ -141,11 +144,11 @@ func (d *directory) load(ctx context.Context, ifSmall bool) error {
 			d.large, d.known = true, map[string]*Entry{}
 			return nil
 		}
-		name, isDir := strings.CutSuffix(strings.Clone(strings.TrimPrefix(object.Key, d.url)), "/")
+		name, isDir := strings.CutSuffix(strings.Clone(strings.TrimPrefix(object.Key, url)), "/")
 		switch {
 		case !isFileName(name):
 		case isDir: // It takes the place of a file of that name, so that less is out of reach.
-			entries[name] = d.subdirectory(name, d.url+name+"/")
+			entries[name] = d.tree.newDirectory(d, name)
 		case entries[name] == nil:
 			entries[name] = d.file(name, object)
 		}
@@ -163,14 +166,14 @@ func (d *directory) finish(entries map[string]*Entry) {
 
 // find asks about one name of a large directory.
 func (d *directory) find(ctx context.Context, name string) (*Entry, error) {
-	url := d.url + name
+	url := d.url() + name
 	if _, key := split(url); len(key) > maxKeyBytes {
 		return nil, nil
 	} else if len(key) < maxKeyBytes {
 		if below, err := d.tree.service.first(ctx, url+"/"); err != nil {
 			return nil, err
 		} else if below.Key != "" {
-			return d.subdirectory(name, url+"/"), nil
+			return d.tree.newDirectory(d, name), nil
 		}
 	}
 	object, err := d.tree.service.first(ctx, url)

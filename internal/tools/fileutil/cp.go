@@ -26,7 +26,7 @@ type copier struct {
 func Cp(p *proc.Proc) int {
 	c := &copier{run: run{Proc: p}}
 	var t targets
-	var followChosen, parents bool
+	var followChosen, parents, oneFileSystem bool
 	follows := func(follow walk.Following) func() {
 		return func() { c.follow, followChosen = follow, true }
 	}
@@ -45,8 +45,11 @@ func Cp(p *proc.Proc) int {
 	flags.Bool("--remove-destination", &c.removesFirst)
 	flags.Bool("--parents", &parents)
 	flags.Bool("-f --force", &c.force)
-	flags.Ignore("-x --one-file-system")
+	flags.Bool("-x --one-file-system", &oneFileSystem)
 	operands := needOperands(p, flags, "file operand")
+	if oneFileSystem && c.follow == walk.Always { // A link may lead to a mount, or to /tmp.
+		p.Decline("-x with -L")
+	}
 	if !followChosen && !c.recursive {
 		c.follow = walk.Always
 	}

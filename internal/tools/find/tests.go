@@ -44,7 +44,11 @@ func (f *finder) option(name string) predicate {
 			}
 			return !e.ReadOnly
 		}
-	case "-xdev", "-mount", "-noleaf", "-nowarn", "-true", "-readable":
+	case "-xdev", "-mount":
+		if f.walker.Follow == walk.Always { // A link may lead to a mount, or to /tmp.
+			f.Decline("%s while following symlinks", name)
+		}
+	case "-noleaf", "-nowarn", "-true", "-readable":
 	default:
 		return nil
 	}

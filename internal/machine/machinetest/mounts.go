@@ -1,6 +1,7 @@
 package machinetest
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -22,4 +23,28 @@ var mounts = []scenario{
 		w.Expect("cat /mnt/data/*", "other\n", with("s3://bucket/b/"))
 		w.Expect("ls -A /mnt", "")
 	}},
+	{"a job that waits for S3 can be stopped, and keeps its changes", func(t *testing.T, w *Workspace) {
+		bucket := stalledBucket{&mounttest.Bucket{Objects: map[string]string{"file": "x"}}, make(chan struct{}, 8)}
+		j := w.Start("touch before; cat /mnt/data/file", func(a *job.Attempt) {
+			a.Mounts = mount.NewService(bucket, "").Tree(mount.Set{"data": "s3://bucket/"}, nil)
+		})
+		Eventually(t, "the job reads", func() bool { return len(bucket.asked) > 0 })
+		j.Stop()
+		r := j.Wait()
+		if _, err := r.Edit.Tree().Lookup(t.Context(), "before"); r.Err != nil || !r.Stopped || err != nil {
+			t.Errorf("it gave %+v, and its file %v", r, err)
+		}
+	}},
+}
+
+// A stalledBucket lists its objects, and never gives their bytes.
+type stalledBucket struct {
+	*mounttest.Bucket
+	asked chan struct{}
+}
+
+func (b stalledBucket) Read(ctx context.Context, _, _, _ string, _ []byte, _ int64) error {
+	b.asked <- struct{}{}
+	<-ctx.Done()
+	return ctx.Err()
 }

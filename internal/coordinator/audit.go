@@ -21,6 +21,8 @@ const (
 func (c *Coordinator) audit(this *call, request api.AuditRequest) (_ api.Audit, err error) {
 	if err := audit.CheckFilter(request); err != nil {
 		return api.Audit{}, refuse(api.CodeInvalidRequest, "%v", err)
+	} else if request.Latest < 0 || (request.Latest > 0 && request.Follow) {
+		return api.Audit{}, refuse(api.CodeInvalidRequest, "latest is a count of decisions, and does not go with follow")
 	}
 	tenant := cmp.Or(request.Tenant, this.caller.Tenant)
 	if tenant != "*" || !this.operator {
@@ -35,7 +37,7 @@ func (c *Coordinator) audit(this *call, request api.AuditRequest) (_ api.Audit, 
 	if err == nil {
 		err = c.allowLooking(this, request.Workspace, "audit")
 	}
-	if err == nil && request.Cursor == 0 && !request.Since.IsZero() {
+	if err == nil && request.Cursor == 0 && request.Latest == 0 && !request.Since.IsZero() {
 		request.Cursor, err = c.fleet.Decisions.Seek(this.ctx, request.Since.Add(-clockSlack))
 	}
 	if err != nil {
@@ -56,9 +58,15 @@ func (c *Coordinator) audit(this *call, request api.AuditRequest) (_ api.Audit, 
 func (c *Coordinator) auditPage(this *call, tenant string, filter api.AuditRequest) (page api.Audit, more bool, _ error) {
 	page = api.Audit{Events: []json.RawMessage{}, Cursor: filter.Cursor}
 	size, began, visible := 0, time.Now(), map[[2]string]bool{}
-	for stored, err := range c.fleet.Decisions.Read(this.ctx, tenant, filter.Workspace, filter.Cursor) {
-		if err != nil || (!filter.Until.IsZero() && stored.Time.After(filter.Until.Add(clockSlack))) {
+	read, beyond := c.fleet.Decisions.Read, func(at time.Time) bool { return !filter.Until.IsZero() && at.After(filter.Until.Add(clockSlack)) }
+	if filter.Latest > 0 {
+		read, beyond = c.fleet.Decisions.ReadBack, func(at time.Time) bool { return at.Before(filter.Since.Add(-clockSlack)) }
+	}
+	for stored, err := range read(this.ctx, tenant, filter.Workspace, filter.Cursor) {
+		if err != nil || beyond(stored.Time) {
 			return page, false, err
+		} else if filter.Latest > 0 && len(page.Events) == filter.Latest {
+			return page, true, nil
 		} else if page.Cursor != filter.Cursor && (size+len(stored.Data) > files.PageBytes || time.Since(began) > longPoll/2) {
 			return page, true, nil
 		}

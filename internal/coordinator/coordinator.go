@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/berth/berth/internal/activity"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/internal/publish"
@@ -40,13 +41,14 @@ type Coordinator struct {
 	workers workers
 	uploads uploads
 	images  imageCache
+	recent  *activity.Reader
 	// listings holds one for each workspace whose mounts were lately read.
 	listings *lru.Cache[string, listing]
 }
 
 // Start starts to serve, with settings that have been loaded.
 func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordinator, err error) {
-	c := &Coordinator{fleet: f, shelf: settings.Shelf, listings: newListings(), workers: workers{roster: f.Roster}}
+	c := &Coordinator{fleet: f, shelf: settings.Shelf, listings: newListings(), workers: workers{roster: f.Roster}, recent: activity.NewReader(f.Ledger)}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.lastUsed.Store(time.Now().UnixNano())
 	defer func() {
@@ -104,7 +106,7 @@ func (c *Coordinator) endpoints() map[string]handler {
 		api.SubjectWorkspaceGet: typed(c.getWorkspace), api.SubjectWorkspaceList: typed(c.listWorkspaces),
 		api.SubjectWorkspaceConfigure: typed(c.configureWorkspace), api.SubjectWorkspaceDelete: typed(c.deleteWorkspace),
 
-		api.SubjectStatus: typed(c.status), api.SubjectAudit: typed(c.audit),
+		api.SubjectStatus: typed(c.status), api.SubjectActivity: typed(c.activity), api.SubjectAudit: typed(c.audit),
 		api.SubjectFsck: typed(c.fsck), api.SubjectGC: typed(c.gc), api.SubjectRecover: typed(c.recoverHeads),
 	}
 	maps.Copy(all, c.jobEndpoints())

@@ -180,25 +180,7 @@ func (d *Decisions) Retain(ctx context.Context, retention time.Duration) error {
 
 // Seek returns the cursor after which come the events that were stored from a time on.
 func (d *Decisions) Seek(ctx context.Context, since time.Time) (cursor uint64, _ error) {
-	stream, err := d.js.Stream(ctx, d.stream.CachedInfo().Config.Name) // A handle of its own, since Info writes to the shared one.
-	if err != nil {
-		return 0, err
-	}
-	for end := stream.CachedInfo().State.LastSeq; cursor < end; {
-		middle, earlier := cursor+(end-cursor+1)/2, false
-		for message, err := range bucket.Messages(ctx, d.stream, decisionPrefix+">", middle) {
-			if earlier = message.Time.Before(since); err != nil {
-				return 0, err
-			}
-			break
-		}
-		if earlier {
-			cursor = middle
-		} else {
-			end = middle - 1
-		}
-	}
-	return cursor, nil
+	return bucket.Seek(ctx, d.js, d.stream, since)
 }
 
 // Shipments returns the consumer that holds how far the log has been shipped. All coordinators share it.
@@ -211,4 +193,9 @@ func (d *Decisions) Shipments(ctx context.Context) (jetstream.Consumer, error) {
 // Read yields events after a cursor, oldest first, each with its own cursor. The tenant may be "*", and the workspace empty.
 func (d *Decisions) Read(ctx context.Context, tenant, workspace string, cursor uint64) iter.Seq2[jetstream.RawStreamMsg, error] {
 	return bucket.Messages(ctx, d.stream, decisionSubject(tenant, workspace, "*"), cursor+1)
+}
+
+// ReadBack is Read for the events before a cursor, or before the end if that is zero, newest first.
+func (d *Decisions) ReadBack(ctx context.Context, tenant, workspace string, cursor uint64) iter.Seq2[jetstream.RawStreamMsg, error] {
+	return bucket.MessagesBefore(ctx, d.js, d.stream, decisionSubject(tenant, workspace, "*"), cursor)
 }

@@ -44,6 +44,8 @@ type Ending struct {
 	api.Result
 	// Caller is the name of who submitted the job.
 	Caller string `json:"caller,omitempty"`
+	// QueuedMS is the part of its duration before the worker that ended it took it.
+	QueuedMS float64 `json:"queued_ms,omitempty"`
 	// Stored counts the bytes of standard output and of standard error that went to Outputs.
 	Stored [2]int64 `json:"stored,omitzero"`
 	// StoredChanges counts the changes that went there, which are then all that there are, unless MoreChanges.

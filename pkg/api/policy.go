@@ -38,7 +38,9 @@ type AuditRequest struct {
 	// Outcome is "allowed", "refused", "escalated", or the status of a refusal, such as "denied".
 	Outcome string `json:"outcome,omitempty"`
 	// Follow has the reply wait up to ten seconds for an event, and always say that more follow.
-	Follow bool   `json:"follow,omitempty"`
+	Follow bool `json:"follow,omitempty"`
+	// Latest asks instead for pages of at most so many, newest first.
+	Latest int    `json:"latest,omitempty"`
 	Cursor uint64 `json:"cursor,omitempty"`
 }
 

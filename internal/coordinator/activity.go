@@ -1,0 +1,38 @@
+package coordinator
+
+import (
+	"github.com/berth/berth/internal/activity"
+	"github.com/berth/berth/pkg/api"
+)
+
+// Each job that is under way takes two reads to count.
+const maxCountedUnderWay = 2000
+
+// activity names no workspace and no command, so policy is asked once, and not about each.
+func (c *Coordinator) activity(this *call, _ struct{}) (api.Activity, error) {
+	if err := c.allowLooking(this, "", "activity"); err != nil {
+		return api.Activity{}, err
+	}
+	wanted := func(workspace string) bool { return this.token == nil || this.token.Covers(workspace, true) }
+	var underWay []activity.Job
+	seen := map[string]bool{} // A job that moves is in two lanes for a moment.
+	for listed, err := range c.fleet.Queue.Jobs(this.ctx, this.caller.Tenant, "", 0) {
+		if err != nil {
+			return api.Activity{}, err
+		} else if len(seen) == maxCountedUnderWay {
+			break
+		}
+		repeated := seen[listed.ID]
+		if seen[listed.ID] = true; repeated || !wanted(listed.Workspace) {
+			continue
+		}
+		if state, err := c.fleet.Ledger.State(this.ctx, listed.Ref()); err != nil {
+			return api.Activity{}, err
+		} else if state.Ending == nil {
+			underWay = append(underWay, activity.UnderWay(listed.Ticket, state.Started != nil || listed.Taken))
+		}
+	}
+	sum, err := c.recent.Sum(this.ctx, this.caller.Tenant, underWay, wanted)
+	sum.Partial = sum.Partial || len(seen) == maxCountedUnderWay
+	return sum, err
+}

@@ -2,9 +2,17 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/berth/berth/internal/computerd"
+	"github.com/berth/berth/internal/version"
 )
 
-func main() { os.Exit(computerd.Main(os.Args[1:])) }
+func main() {
+	if len(os.Args) == 2 && os.Args[1] == "--version" {
+		fmt.Println(version.Line("computerd"))
+		return
+	}
+	os.Exit(computerd.Main(os.Args[1:]))
+}

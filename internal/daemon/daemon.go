@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/natsenv"
 	"github.com/berth/berth/internal/telemetry"
+	"github.com/berth/berth/internal/version"
 )
 
 // A process may start before NATS or S3 does, and waits this long for them.
@@ -64,7 +66,7 @@ func Main(program Program, args []string) int {
 	flags.SortFlags = false
 	flags.Usage = func() {
 		fmt.Fprintf(os.Stderr, "%s: %s\n\nEach flag can also be set as a variable: --cache-mb as BERTH_CACHE_MB.\n"+
-			"Credentials come from the NATS_* and AWS_* variables.\n\n%s", program.Name, program.Summary, flags.FlagUsages())
+			"Credentials come from the NATS_* and AWS_* variables. --version names the build.\n\n%s", program.Name, program.Summary, flags.FlagUsages())
 	}
 	program.Flags(flags)
 	flags.StringVar(&s.natsURL, "nats-url", "", "`URLs` of NATS (default: NATS_URL)")
@@ -77,6 +79,10 @@ func Main(program Program, args []string) int {
 	flags.StringVar(&s.http, "http", "", "`address` at which to serve /healthz, /readyz and /metrics")
 	s.telemetry.Flags(flags)
 	flags.DurationVar(&s.drain, "drain", 30*time.Second, "how long running jobs get to end after SIGTERM")
+	if slices.Equal(args, []string{"--version"}) { // It is no flag, or BERTH_VERSION would set it.
+		fmt.Println(version.Line(program.Name))
+		return 0
+	}
 	err := flags.Parse(args)
 	if errors.Is(err, pflag.ErrHelp) {
 		return 0

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/berth/berth/internal/version"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
@@ -54,18 +54,15 @@ const writingInstructions = ` Every change is a revision that undo can revert, a
 
 // New returns a server. The context's end stops it, and kills the commands that it waits for.
 func New(ctx context.Context, config Config) *Server {
-	text, version := fmt.Sprintf(instructions, config.Workspace), "unknown"
+	text := fmt.Sprintf(instructions, config.Workspace)
 	if config.HasMounts {
 		text += mountInstructions
 	}
 	if !config.ReadOnly {
 		text += writingInstructions
 	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = cmp.Or(build.Main.Version, version)
-	}
 	s := &Server{ctx: ctx, config: config, shell: rand.Text(), started: time.Now()}
-	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "berth", Title: "Berth", Version: version}, &sdk.ServerOptions{Instructions: text})
+	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "berth", Title: "Berth", Version: version.Current().Version}, &sdk.ServerOptions{Instructions: text})
 	s.addJobTools()
 	s.addFileTools()
 	s.addHistoryTools()

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -13,26 +14,33 @@ import (
 	"github.com/berth/berth/internal/testenv/servers"
 )
 
-func TestMCPWithTheOfficialClient(t *testing.T) {
+// nodeTest runs a file of Node's tests against an all-in-one server of its own.
+func nodeTest(t *testing.T, file string, env ...string) {
 	node := testenv.Need(t, "node")
-	if _, err := os.Stat("mcp/node_modules"); err != nil {
-		testenv.Missing(t, "run npm ci --prefix e2e/mcp")
+	if _, err := os.Stat("node_modules"); err != nil {
+		testenv.Missing(t, "run npm ci --prefix e2e")
 	}
-	u, _ := newHome(t)
+	u, _ := newHome(t, env...)
 	u.berth("up")
 	u.needLinux()
-	tests := exec.CommandContext(t.Context(), node, "--test", "mcp/client.test.js")
+	tests := exec.CommandContext(t.Context(), node, "--test", file)
 	tests.Env = append(u.env, "BERTH="+bin+"/berth")
 	if output, err := tests.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
 
+func TestMCPWithTheOfficialClient(t *testing.T) { nodeTest(t, "mcp/client.test.js") }
+
+func TestTheConsoleInChromium(t *testing.T) {
+	nodeTest(t, "console/console.test.js", "CHROMIUM="+testenv.Need(t, "chromium"), "HOME="+t.TempDir(), "BERTH_POLICY=console/policy.rego")
+}
+
 func TestAFleetsGateway(t *testing.T) {
 	f, address := newFleet(t), servers.FreeAddress(t)
 	f.start("gateway", "coordinator", "--gateway", address)
 	send := func(url, method, user, secret string) string {
-		request := must(http.NewRequest(method, url, strings.NewReader("content")))
+		request := must(http.NewRequest(method, url, strings.NewReader(map[string]string{"PUT": "content"}[method])))
 		if user != "" {
 			request.SetBasicAuth(user, secret)
 		} else if secret != "" {
@@ -74,5 +82,25 @@ func TestAFleetsGateway(t *testing.T) {
 	f.env = append(f.env, "BERTH_HTTP="+base)
 	if preview := f.berth("preview", "-w", "w", "8000"); !strings.HasPrefix(preview, "http://p8000-") {
 		t.Errorf("berth preview printed %q", preview)
+	}
+
+	// A link to the console works once in the whole fleet, and every coordinator has the same figures, even one that came later.
+	f.start("isolate", "isolate-worker")
+	f.awaitWorkers(1)
+	f.berth("exec", "true")
+	second := servers.FreeAddress(t)
+	f.start("second gateway", "coordinator", "--gateway", second)
+	eventually(t, "the second answers", func() bool { return send("http://"+second+"/console/", "GET", "", "")[:4] == "200 " })
+	_, code, _ := strings.Cut(strings.TrimSpace(f.berth("console")), "?login=")
+	session := regexp.MustCompile(`bs\.[\w-]+`).FindString(send("http://"+second+"/v1/sessions", "POST", "", code))
+	if got := send(base+"/v1/sessions", "POST", "", code); !strings.Contains(got, "used already") {
+		t.Errorf("the link's second use gives %s", got)
+	}
+	for range 10 { // NATS picks a coordinator for each.
+		if got := send(base+"/v1/activity", "GET", "", session); !strings.HasPrefix(got, `200 {"ended":{"isolate":{"jobs":1,`) {
+			t.Fatalf("the operator's activity is %.200s", got)
+		} else if got := send(base+"/v1/activity", "GET", "", token); !strings.HasPrefix(got, `200 {"queued":0,`) {
+			t.Fatalf("another tenant's activity is %.200s", got)
+		}
 	}
 }

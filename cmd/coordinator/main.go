@@ -59,7 +59,7 @@ func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Set
 	}
 	others := process.Health.Probes()
 	others[publish.Pattern] = shelf
-	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Others: others, Log: process.Log})
+	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Spend: process.Ledger.Spend, Others: others, Log: process.Log})
 	defer api.Close()
 	address, stop, err := api.Listen()
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 )
 
 func (a *app) sharingCommands() []*cobra.Command {
-	return []*cobra.Command{a.mcpCommand(), a.previewCommand(), a.publishCommand(), a.unpublishCommand()}
+	return []*cobra.Command{a.mcpCommand(), a.consoleCommand(), a.previewCommand(), a.publishCommand(), a.unpublishCommand()}
 }
 
 func (a *app) publishCommand() *cobra.Command {
@@ -41,7 +41,6 @@ func (a *app) publishCommand() *cobra.Command {
 		return nil
 	})
 	command.Flags().DurationVar(&ttl, "ttl", time.Hour, "how long the link works, up to 168h")
-	command.Example = "  berth publish -w demo out/chart.png --ttl 24h"
 	return command
 }
 
@@ -69,7 +68,6 @@ func (a *app) previewCommand() *cobra.Command {
 		return a.show(preview, "%s", preview.URL)
 	})
 	command.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the link works, up to 168h")
-	command.Example = "  berth exec 'python3 -m http.server 8000 &'\n  berth preview 8000"
 	return command
 }
 

@@ -21,13 +21,13 @@ import (
 
 // An exchange is one request, from a caller who is known.
 type exchange struct {
-	gateway    *Gateway
-	w          *pacedWriter
-	r          *http.Request
-	ctx        context.Context
-	route      route
-	credential Credential
-	client     *client.Client
+	grant
+	gateway *Gateway
+	w       *pacedWriter
+	r       *http.Request
+	ctx     context.Context
+	route   route
+	client  *client.Client
 }
 
 func (x *exchange) reply(value any) error { return writeJSON(x.w, http.StatusOK, value) }

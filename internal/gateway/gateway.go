@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/berth/berth/internal/console"
 	"github.com/berth/berth/internal/telemetry/tracing"
 	"github.com/berth/berth/pkg/api"
 )
@@ -25,8 +27,12 @@ import (
 type Config struct {
 	Settings
 	Connect Connector
-	// Key seals the tokens of previews. The gateways of a fleet share it.
+	// Key seals the tokens of previews, logins and sessions. The gateways of a fleet share it.
 	Key string
+	// Spend reports true only the first time that any gateway of the fleet gives it an ID.
+	Spend func(ctx context.Context, id string) (bool, error)
+	// Now is the clock of logins and sessions. The default is the system's.
+	Now func() time.Time
 	// Others are served beside the API, by their patterns for http.ServeMux, and are asked for no token.
 	Others map[string]http.Handler
 	// Patience is how long a client may stall. The default is 30 seconds.
@@ -46,6 +52,9 @@ type Gateway struct {
 // New returns a gateway, which its caller closes.
 func New(config Config) *Gateway {
 	config.Patience = cmp.Or(config.Patience, 30*time.Second)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	g := &Gateway{
 		config: config, key: sha256.Sum256([]byte("preview " + config.Key)),
 		callers: newCallers(config.Connect, maxCallers, callerIdle), api: http.NewServeMux(), others: http.NewServeMux(),
@@ -55,6 +64,9 @@ func New(config Config) *Gateway {
 	}
 	document := sync.OnceValue(describeAPI)
 	g.api.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { _ = writeJSON(w, http.StatusOK, document()) })
+	for pattern, handler := range console.Handlers() {
+		g.others.Handle(pattern, g.forOwnPages(handler))
+	}
 	for pattern, handler := range config.Others {
 		g.others.Handle(pattern, handler)
 	}
@@ -96,7 +108,7 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) error {
 	escaped := strings.TrimSuffix(r.URL.EscapedPath(), "/")
 	switch {
 	case foreign(r, g.config.PublicURL):
-		return refuse(api.CodeDenied, "requests from the pages of other origins are refused")
+		return errForeign
 	case slices.Contains(strings.Split(escaped, "/"), ".."):
 		return refuse(api.CodeOutsideWorkspace, `the path has "..", which could leave the workspace`)
 	case path.Clean(escaped) != escaped:
@@ -116,6 +128,23 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) error {
 	return refuse(codeMethod, "this path takes %s, and not %.20s", strings.Join(allowed, ", "), r.Method)
 }
 
+var errForeign = refuse(api.CodeDenied, "requests from the pages of other origins are refused")
+
+// visit reports whether a browser is following a link, which any page may have.
+func visit(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+}
+
+func (g *Gateway) forOwnPages(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !visit(r) && foreign(r, g.config.PublicURL) {
+			writeError(w, errForeign)
+		} else {
+			handler.ServeHTTP(w, r)
+		}
+	})
+}
+
 // foreign reports whether a browser sent the request for a page of another origin.
 func foreign(r *http.Request, publicURL string) bool {
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
@@ -127,12 +156,16 @@ func foreign(r *http.Request, publicURL string) bool {
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, route route) {
-	credential, err := credentialOf(r)
+	given, err := g.authorize(r, route)
 	if err != nil {
 		writeError(w, err)
 		return
+	} else if given.kind == kindSession { // A stream ends with its session.
+		ctx, cancel := context.WithTimeout(r.Context(), given.Expires.Sub(g.config.Now()))
+		defer cancel()
+		r = r.WithContext(ctx)
 	}
-	caller, err := g.callers.acquire(r.Context(), credential)
+	caller, err := g.callers.acquire(r.Context(), given.Credential)
 	if err != nil {
 		writeError(w, err)
 		return
@@ -140,7 +173,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, route route) {
 	defer caller.release()
 	ctx, span := tracing.Start(tracing.Continue(r.Context(), r.Header), route.method+" "+route.path, trace.SpanKindServer)
 	defer span.End()
-	x := &exchange{gateway: g, w: w.(*pacedWriter), r: r, ctx: ctx, route: route, credential: credential, client: caller.client}
+	x := &exchange{gateway: g, w: w.(*pacedWriter), r: r, ctx: ctx, route: route, grant: given, client: caller.client}
 	if err = route.serve(x); err == nil {
 		return
 	} else if span.Fail("refused"); x.w.started { // Only a broken connection can now tell the client that it lacks something.
@@ -150,5 +183,5 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, route route) {
 	} else if _, ours := errors.AsType[*api.Error](err); !ours && r.Context().Err() == nil {
 		g.config.Log.Warn("an HTTP request failed", "route", route.name, "error", err)
 	}
-	writeError(w, caller.explain(r.Context(), credential, err))
+	writeError(w, caller.explain(r.Context(), given.Credential, err))
 }

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"archive/tar"
 	"bufio"
 	"crypto/tls"
 	"crypto/x509"
@@ -56,6 +57,17 @@ func TestBadRequests(t *testing.T) {
 		{400, "outside_workspace", "workspace", "PUT ~/files/dir%2f..%2f..%2fx", "x"},
 		{400, "outside_workspace", "workspace", "GET ~/files/%2fetc/passwd", ""},
 		{400, "outside_workspace", "workspace", "GET ~/files/out/passwd", ""},
+		{400, "outside_workspace", "workspace", "GET ~/stat?path=../x", ""},
+		{400, "outside_workspace", "workspace", "GET ~/find?path=out/", ""},
+		{400, "outside_workspace", "workspace", "GET ~/grep?pattern=root&path=/etc", ""},
+		{400, "outside_workspace", "workspace", "GET ~/patch?path=../x", ""},
+		{400, "outside_workspace", "workspace", "DELETE ~/files/out/passwd", ""},
+		{400, "outside_workspace", "workspace", "POST ~/change", `{"ops": [{"op": "write", "path": "new"}, {"op": "move", "path": "dir", "to": "../dir"}]}`},
+		{400, "outside_workspace", "workspace", "POST ~/links", `{"path": "out/passwd"}`},
+		{400, "outside_workspace", "workspace", "POST /v1/exec", `{"workspace": "@", "command": "ls", "cwd": "../etc"}`},
+		{400, "outside_workspace", "../escaped", "POST ~/archive", tarOf("kept", "../escaped")},
+		{413, "too_large", "limit", "POST /v1/jobs/none/input", strings.Repeat("x", api.MaxStdinBytes+1)},
+		{400, "invalid_request", "not valid JSON", "POST ~/previews", `{"port": 80`},
 		{400, "invalid_request", "empty name", "GET ~/files//dir/f", ""},
 		{400, "invalid_name", "name", "GET /v1/workspaces/a%20*", ""},
 		{400, "EISDIR", "dir", "GET ~/files/dir", ""},
@@ -74,7 +86,19 @@ func TestBadRequests(t *testing.T) {
 			u.refused(c.status, c.code, c.words, c.line, c.body)
 		})
 	}
+	// A body that does not say how long it is meets the same limit.
+	u.has(answer(u.raw("POST /v1/exec", "Transfer-Encoding: chunked\r\n", fmt.Sprintf("%x\r\n%s{}\r\n0\r\n\r\n", api.MaxMessageBytes+2, strings.Repeat(" ", api.MaxMessageBytes)))), "413 ", "limit")
 	u.has(u.ok("GET ~", ""), `"revision":1,`)
+}
+
+func tarOf(names ...string) string {
+	var archive strings.Builder
+	w := tar.NewWriter(&archive)
+	for _, name := range names {
+		check(w.WriteHeader(&tar.Header{Name: name, Mode: 0o644}))
+	}
+	check(w.Close())
+	return archive.String()
 }
 
 func TestTokens(t *testing.T) {

@@ -97,7 +97,7 @@ func createPreview(x *exchange, request previewRequest) error {
 		return err
 	}
 	g, ttl := x.gateway, cmp.Or(time.Duration(request.TTLMS)*time.Millisecond, defaultPreviewTTL)
-	p := pass{x.credential, request.Workspace, request.Port, time.Now().Add(ttl).UTC().Truncate(time.Millisecond)}
+	p := pass{x.Credential, request.Workspace, request.Port, time.Now().Add(ttl).UTC().Truncate(time.Millisecond)}
 	plain, err := json.Marshal(p)
 	if err != nil {
 		return err
@@ -130,8 +130,8 @@ func (g *Gateway) admit(r *http.Request, label string) (p pass, token string, er
 func (g *Gateway) servePreview(w http.ResponseWriter, r *http.Request, label string) {
 	p, token, err := g.admit(r, label)
 	// Previews are one site to a browser, which would send one's cookie for another's page. Only a link may lead here from elsewhere.
-	if visit := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"; err == nil && !visit && foreign(r, "") {
-		err = refuse(api.CodeDenied, "requests from the pages of other origins are refused")
+	if err == nil && !visit(r) && foreign(r, "") {
+		err = errForeign
 	}
 	if err != nil {
 		writeError(w, err)

@@ -26,7 +26,9 @@ type route struct {
 	// headers are those of the request that it heeds, and statuses those of success other than 200.
 	headers  []string
 	statuses []int
-	serve    func(*exchange) error
+	// grants says that it makes a credential.
+	grants bool
+	serve  func(*exchange) error
 }
 
 // none is the request, or the reply, that has no fields.
@@ -72,6 +74,8 @@ func (r route) giving(mediaType string, statuses ...int) route {
 	r.gives, r.statuses, r.reply = mediaType, statuses, nil
 	return r
 }
+
+func (r route) granting() route { r.grants = true; return r }
 
 func (r route) heeding(headers ...string) route { r.headers = headers; return r }
 

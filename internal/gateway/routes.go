@@ -34,7 +34,7 @@ func routes() []route {
 		relay[api.ConfigureRequest, api.Workspace]("PATCH"+w, "configureWorkspace", api.SubjectWorkspaceConfigure, "Change labels and limits, and create the workspace if need be. The label mount.NAME shows s3://BUCKET/PREFIX read-only at /mnt/NAME."),
 		relay[api.WorkspaceRequest, none]("DELETE"+w, "deleteWorkspace", api.SubjectWorkspaceDelete, "Delete a workspace with its history."),
 		relay[api.WorkspaceRequest, none]("DELETE"+w+"/machine", "resetMachine", api.SubjectMachineReset, "End the workspace's Linux machines, and forget what they had outside it."),
-		handle[Preview]("POST"+w+"/previews", "createPreview", createPreview, "Make a link to a port of the workspace's machine."),
+		handle[Preview]("POST"+w+"/previews", "createPreview", createPreview, "Make a link to a port of the workspace's machine.").granting(),
 
 		handle[none]("GET"+w+"/files/{path...}", "readFile", readFile, "Download a file. Its ETag is its version. A mounted file's path starts with %2Fmnt/.").
 			giving(mediaBytes, http.StatusPartialContent, http.StatusNotModified).heeding("Range", "If-Range", "If-Match", "If-None-Match"),
@@ -62,10 +62,13 @@ func routes() []route {
 		relay[api.MergeRequest, api.Commit]("POST"+w+"/merge", "merge", api.SubjectMerge, "Take in what a fork changed."),
 
 		relay[none, api.Status]("GET /v1/status", "status", api.SubjectStatus, "Describe the caller and the fleet."),
-		relay[api.AuditRequest, api.Audit]("GET /v1/audit", "audit", api.SubjectAudit, "List decisions, oldest first."),
-		handle[none]("GET /v1/audit/events", "followAudit", followAudit, "Follow the decision log.").without("follow", "until").streaming(map[string]any{"decision": json.RawMessage{}}),
+		relay[none, api.Activity]("GET /v1/activity", "activity", api.SubjectActivity, "Sum up the caller's tenant's jobs of the last 15 minutes."),
+		relay[api.AuditRequest, api.Audit]("GET /v1/audit", "audit", api.SubjectAudit, "List decisions, oldest first, or with latest newest first."),
+		handle[none]("GET /v1/audit/events", "followAudit", followAudit, "Follow the decision log.").without("follow", "until", "latest").streaming(map[string]any{"decision": json.RawMessage{}}),
 		relay[api.ListRequest, api.Tokens]("GET /v1/tokens", "listTokens", api.SubjectTokenList, "List tokens."),
-		relay[api.TokenRequest, api.Token]("POST /v1/tokens", "createToken", api.SubjectTokenCreate, "Create a token, whose text is given only now."),
+		relay[api.TokenRequest, api.Token]("POST /v1/tokens", "createToken", api.SubjectTokenCreate, "Create a token, whose text is given only now.").granting(),
+		handle[Login]("POST /v1/logins", "createLogin", createLogin, "Make a link that signs in to the console, once, within five minutes.").granting(),
+		handle[Session]("POST "+sessionsPath, "createSession", createSession, "Trade a token, or a link's code, for a bearer token that lasts 12 hours.").granting(),
 		relay[api.RevokeRequest, none]("DELETE /v1/tokens/{id}", "revokeToken", api.SubjectTokenRevoke, "Revoke a token."),
 		relay[none, api.Secrets]("GET /v1/secrets", "listSecrets", api.SubjectSecretList, "List secrets, without their values."),
 		relay[api.SecretRequest, api.Secret]("PUT /v1/secrets/{name}", "setSecret", api.SubjectSecretSet, "Store a secret.").without("updated"),

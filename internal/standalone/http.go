@@ -6,15 +6,16 @@ import (
 	"net"
 
 	"github.com/berth/berth/internal/daemon"
+	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/publish"
 )
 
 // serveHTTP serves the gateway on loopback, and at the settings' address too if they have one.
-func (s *Server) serveHTTP(listener net.Listener, settings *Settings, log *slog.Logger) error {
+func (s *Server) serveHTTP(listener net.Listener, settings *Settings, ledger *fleet.Ledger, log *slog.Logger) error {
 	others := s.health.Probes()
 	others[daemon.MetricsPattern], others[publish.Pattern] = daemon.MetricsFor(s.Address.Token), settings.Shelf
-	api := gateway.New(gateway.Config{Settings: settings.Gateway, Connect: gateway.InProcess(s.door.server, s.door.knows), Key: s.Address.Token, Others: others, Log: log})
+	api := gateway.New(gateway.Config{Settings: settings.Gateway, Connect: gateway.InProcess(s.door.server, s.door.knows), Key: s.Address.Token, Spend: ledger.Spend, Others: others, Log: log})
 	s.atClose(api.Close)
 	s.atClose(api.Serve(listener, nil))
 	if settings.Gateway.Address == "" {

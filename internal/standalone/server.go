@@ -137,7 +137,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 		return nil, err
 	}
 	s.atClose(s.coordinator.Close)
-	if err := s.serveHTTP(listener, settings, log); err != nil {
+	if err := s.serveHTTP(listener, settings, joined.Ledger, log); err != nil {
 		return nil, err
 	}
 	s.health.Joined(joined)

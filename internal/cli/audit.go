@@ -44,7 +44,6 @@ func (a *app) auditCommand() *cobra.Command {
 		return nil
 	})
 	command.Long = "Show the decision log, oldest first, of one workspace or of all. With --json, the lines are OPA's decision-log events."
-	command.Example = "  berth audit --since 2h --outcome refused\n  berth audit --since 7d --summary\n  berth audit -w demo --since 0s --follow"
 	filterFlags(command.Flags(), &filter)
 	command.Flags().BoolVarP(&filter.Follow, "follow", "f", false, "go on as decisions are made")
 	command.Flags().BoolVar(&summary, "summary", false, "sum up: the share of each backend, the causes of escalation, refusals and hosts")

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -101,17 +100,22 @@ func (a *app) root() *cobra.Command {
 		{"Administration", []*cobra.Command{a.workspaceCommand(), a.imageCommand(), a.fsckCommand(), a.gcCommand(), a.recoverCommand()}},
 		{"Governance", []*cobra.Command{a.tenantCommand(), a.tokenCommand(), a.secretCommand(), a.policyCommand(), a.auditCommand()}},
 		{"The server", []*cobra.Command{a.upCommand(), a.downCommand(), a.statusCommand(), a.doctorCommand(), a.envCommand(), a.natsConfigCommand()}},
+		{aboutGroup, []*cobra.Command{a.versionCommand()}},
 	}
 	cobra.EnableCommandSorting = false
 	for _, group := range groups {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
 			command.GroupID = group.title
 			root.AddCommand(command)
 		}
 	}
+	a.addHelp(root, aboutGroup)
+	a.addCompletion(root)
 	return root
 }
+
+const aboutGroup = "This command"
 
 // command returns a command that needs no server.
 func (a *app) command(use, short string, check cobra.PositionalArgs, run func(args []string) error) *cobra.Command {
@@ -126,13 +130,7 @@ func (a *app) command(use, short string, check cobra.PositionalArgs, run func(ar
 
 // group returns a command that only holds others.
 func (a *app) group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	names := make([]string, len(commands))
-	for i, command := range commands {
-		names[i] = command.Name()
-	}
-	group := a.command(name, short, cobra.NoArgs, func([]string) error {
-		return invalid("berth %s needs one of: %s", name, strings.Join(names, ", "))
-	})
+	group := &cobra.Command{Use: name, Short: short, RunE: needsCommand}
 	group.AddCommand(commands...)
 	return group
 }
@@ -171,9 +169,8 @@ func (a *app) remote() bool { return a.natsContext != "" || natsenv.Configured()
 
 // connect reaches the fleet that the environment names, or else the all-in-one server, which it starts if need be.
 func (a *app) connect() (_ *client.Client, err error) {
-	name := nats.Name("berth")
 	if a.remote() {
-		a.conn, err = natsenv.Connect("", a.natsContext, name)
+		a.conn, err = a.dial(standalone.Address{})
 		return client.New(a.conn), err
 	}
 	// A server that was just killed holds its lock for a moment longer than its port.
@@ -182,13 +179,22 @@ func (a *app) connect() (_ *client.Client, err error) {
 		if address, err = a.ensureServer(true); err != nil {
 			return nil, err
 		}
-		// Its address may change with a restart, so a lost connection is not tried again.
-		// A token that is set is used, or a command meant to run within its limits would run as the operator.
-		token := cmp.Or(os.Getenv("NATS_TOKEN"), address.Token)
-		a.conn, err = nats.Connect(address.NATSURL(), nats.Token(token), nats.CustomInboxPrefix(api.InboxPrefix(token)), name, nats.NoReconnect(), nats.Timeout(10*time.Second))
+		a.conn, err = a.dial(address)
 		if err == nil || tries == 20 || errors.Is(err, nats.ErrAuthorization) || os.IsTimeout(err) {
 			return client.New(a.conn), err
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// dial connects once: to the fleet that the environment names, or else to the all-in-one server at an address.
+func (a *app) dial(address standalone.Address) (*nats.Conn, error) {
+	name := nats.Name("berth")
+	if a.remote() {
+		return natsenv.Connect("", a.natsContext, name)
+	}
+	// Its address may change with a restart, so a lost connection is not tried again.
+	// A token that is set is used, or a command meant to run within its limits would run as the operator.
+	token := cmp.Or(os.Getenv("NATS_TOKEN"), address.Token)
+	return nats.Connect(address.NATSURL(), nats.Token(token), nats.CustomInboxPrefix(api.InboxPrefix(token)), name, nats.NoReconnect(), nats.Timeout(10*time.Second))
 }

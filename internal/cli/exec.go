@@ -38,7 +38,6 @@ func (a *app) execCommand() *cobra.Command {
 		func(berth *client.Client, args []string) error { return a.exec(berth, &o, args) })
 	command.Long = "Run a command in a workspace, as one transaction. One argument is a bash script; several are a program and its arguments.\n" +
 		"The exit status is the command's, 124 after a timeout, and 125 if it did not exit for any other reason."
-	command.Example = "  berth exec --import . 'grep -rl TODO . | wc -l'\n  berth exec -w demo --atomic make test\n  berth exec -it --timeout 8h bash"
 	command.Annotations = map[string]string{passesExitCode: "yes"}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
@@ -128,6 +127,9 @@ func (a *app) exec(berth *client.Client, o *execOptions, args []string) error {
 	if err != nil {
 		return err
 	}
+	if len(args) > 1 && request.Language != "js" && strings.Contains(args[0], " ") && strings.HasPrefix(args[1], "-") {
+		a.hint("berth's own flags go before the command: berth exec -w demo 'COMMAND'")
+	}
 	if o.explain {
 		return a.explainDecision(berth, request)
 	}
@@ -216,7 +218,8 @@ func (a *app) explainEnding(result *api.Result) {
 		a.say("%s", warning)
 	}
 	if result.Status != api.StatusExited {
-		a.say("%s: %s", result.Status, result.Reason)
+		a.sayIn(red, "%s: %s", result.Status, result.Reason)
+		a.suggest("", result.Status, result.Reason)
 	} else if result.ExitCode == nil {
 		a.say("the service has ended, and its exit code is not known")
 	} else if result.StdoutTruncated || result.StderrTruncated {

@@ -21,7 +21,6 @@ func (a *app) forwardCommand() *cobra.Command {
 	command := a.clientCommand("forward [LOCAL:]PORT...", "Bring ports of a workspace's machine to localhost", cobra.MinimumNArgs(1), a.forward)
 	command.Long = "Listen on 127.0.0.1, and pass each connection to PORT on the workspace's machine, until interrupted.\n" +
 		"LOCAL is PORT unless it is given, and 0 picks a free one."
-	command.Example = "  berth exec 'python3 -m http.server 8000 &'\n  berth forward 8000"
 	return command
 }
 

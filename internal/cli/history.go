@@ -86,7 +86,7 @@ func (a *app) diffCommand() *cobra.Command {
 		}
 		w := berth.Workspace(to.Workspace).At(to.Revision)
 		if !list && !a.json {
-			return w.Patch(a.ctx, request, a.stdout)
+			return w.Patch(a.ctx, request, a.patchOutput())
 		}
 		_, err := showAll(a, w.Diff(a.ctx, request), func(difference api.Difference) string {
 			if cmp.Or(difference.New, difference.Old).Type == api.TypeDir {
@@ -98,7 +98,6 @@ func (a *app) diffCommand() *cobra.Command {
 	})
 	command.Long = "Show what differs, as a unified diff. Each side is a revision's number, a snapshot, a workspace, or WORKSPACE@REV.\n" +
 		"One revision alone shows what it changed, and none the latest. One workspace alone is compared with the chosen one."
-	command.Example = "  berth diff 3 7\n  berth diff -w main my-fork --list"
 	command.Flags().BoolVar(&list, "list", false, "list the paths only")
 	command.Flags().StringVar(&path, "path", "", "keep to this `path` and what is below it")
 	return command

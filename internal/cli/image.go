@@ -66,7 +66,6 @@ func (a *app) importImageCommand() *cobra.Command {
 	})
 	command.Long = "Make or replace an image. SOURCE is docker://REFERENCE for a registry; an OCI layout or archive; an archive of\n" +
 		"docker save; or a root filesystem, as a directory or a tar archive. With -, the archive comes on standard input."
-	command.Example = "  berth image import python docker://python:3.13\n  docker save mine | berth image import mine -"
 	flags := command.Flags()
 	flags.StringArrayVarP(&settings.Env, "env", "e", nil, "set a variable, `K=V`, besides the image's own")
 	flags.BoolVar(&settings.NoIsolate, "no-isolate", false, "run the image's shell jobs on Linux only")

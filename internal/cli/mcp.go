@@ -39,7 +39,6 @@ func (a *app) mcpCommand() *cobra.Command {
 	flags.BoolVar(&config.ReadOnly, "read-only", false, "offer only the tools that change nothing")
 	flags.StringSliceVar(&config.Others, "workspaces", nil, "`names` of other workspaces that the agent may use, in which * stands for anything")
 	flags.StringVar(&address, "http", "", "serve Streamable HTTP at this `address`, to the bearer of BERTH_MCP_TOKEN, instead of stdio")
-	command.Example = "  berth mcp -w demo\n  berth mcp -w demo --http :8811 --read-only"
 	return command
 }
 

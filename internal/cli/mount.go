@@ -65,7 +65,6 @@ func (a *app) mountCommand() *cobra.Command {
 	})
 	command.Long = "Show an S3 prefix read-only at /mnt/NAME, to all of a workspace's jobs and file calls, and to its forks'. Nothing is copied.\n" +
 		"NAME defaults to the prefix's last name. Policy must allow the source. Without arguments, list the mounts."
-	command.Example = "  berth mount -w demo s3://datasets/weather\n  berth exec -w demo 'head /mnt/weather/2025.csv'"
 	return command
 }
 
@@ -88,6 +87,5 @@ func (a *app) unmountCommand() *cobra.Command {
 		_, err = w.Configure(a.ctx, request)
 		return err
 	})
-	command.Example = "  berth unmount -w demo weather"
 	return command
 }

@@ -35,7 +35,6 @@ func (a *app) natsConfigCommand() *cobra.Command {
 	})
 	command.Long = "Write nats-N.conf for each server, with TLS, an account for each tenant and the auth callout, and the variables for\n" +
 		"coordinators, workers, the operator and other clients. Run it again to add a tenant or renew the certificates: all keys stay."
-	command.Example = "  berth nats-config fleet --server n1.internal,n2.internal,n3.internal --tenant acme --install-dir /etc/berth"
 	flags := command.Flags()
 	flags.StringSliceVar(&servers, "server", nil, "a server's `HOST[:PORT[:ROUTE_PORT]]` (default: as before, at first 127.0.0.1:4222)")
 	flags.StringSliceVar(&tenants, "tenant", nil, "add an account for this `tenant`")

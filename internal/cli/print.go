@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 	"strconv"
@@ -36,15 +37,11 @@ func safe[T ~string](text T) string {
 
 func isUnprintable(r rune) bool { return !unicode.IsGraphic(r) }
 
-// say writes a message to standard error. It may quote a user's text, so only its newlines stay control characters.
-func (a *app) say(format string, args ...any) {
-	message := strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && isUnprintable(r) {
-			return utf8.RuneError
-		}
-		return r
-	}, fmt.Sprintf(format, args...))
-	fmt.Fprintln(a.stderr, "berth:", message)
+// say writes a message to standard error. It may quote a user's text.
+func (a *app) say(format string, args ...any) { a.sayIn("", format, args...) }
+
+func (a *app) sayIn(s style, format string, args ...any) {
+	fmt.Fprintln(a.stderr, s.on(a.stderr, "berth:"), printable(fmt.Sprintf(format, args...)))
 }
 
 func (a *app) report(command *cobra.Command, err error) {
@@ -56,7 +53,7 @@ func (a *app) report(command *cobra.Command, err error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		refusal = &api.Error{Code: api.CodeUnauthorized, Message: "NATS refused the credentials: a token may be mistyped, revoked or expired"}
 	case !a.running:
-		refusal = &api.Error{Code: api.CodeInvalidRequest, Message: fmt.Sprintf("%v; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())}
+		refusal = &api.Error{Code: api.CodeInvalidRequest, Message: err.Error()}
 	default:
 		refusal = &api.Error{Code: cmp.Or(errno.Name(err), api.CodeUnavailable), Message: err.Error()}
 	}
@@ -70,11 +67,16 @@ func (a *app) report(command *cobra.Command, err error) {
 	if a.json {
 		_ = writeJSON(a.stdout, map[string]*api.Error{"error": refusal})
 	}
-	a.say("%s (%s)", refusal.Message, refusal.Code)
+	a.sayIn(red, "%s (%s)", refusal.Message, refusal.Code)
 	if len(refusal.Paths) > 10 { // The message names the first ten.
 		for _, path := range refusal.Paths {
 			fmt.Fprintln(a.stderr, "  "+safe(path))
 		}
+	}
+	if !a.running {
+		a.suggestUse(command)
+	} else if _, local := errors.AsType[*fs.PathError](err); ok || !local {
+		a.suggest(pathOf(command), refusal.Code, refusal.Message)
 	}
 }
 

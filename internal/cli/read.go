@@ -137,7 +137,6 @@ func (a *app) findCommand() *cobra.Command {
 			return err
 		})
 	})
-	command.Example = "  berth find --name '*.go' --exclude vendor"
 	command.Flags().StringArrayVar(&include, "name", nil, "keep what matches this `pattern`, as in .gitignore")
 	command.Flags().StringVar(&request.Type, "type", "", "keep one `type`: file, dir or symlink")
 	command.Flags().IntVar(&request.Depth, "depth", 0, "go at most this many `levels` down")

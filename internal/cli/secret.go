@@ -53,7 +53,6 @@ func (a *app) setSecretCommand() (command *cobra.Command) {
 	})
 	command.Long = "Store a secret, encrypted. The egress proxy adds it to HTTPS requests to its hosts, as a bearer token unless --user or --header\n" +
 		"says otherwise. Plain HTTP gets it only where the host is given with its port. A job must still ask for the host."
-	command.Example = "  berth secret set github --host github.com --user x-access-token < token.txt\n  berth secret set search --host api.example.com --header X-Api-Key"
 	flags := command.Flags()
 	flags.StringSliceVar(&request.Hosts, "host", nil, "send it to this `host`, such as example.com, '*.example.com' or example.com:8080")
 	flags.StringVar(&request.User, "user", "", "send it as this `user`'s password, by basic authentication")

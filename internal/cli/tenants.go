@@ -22,7 +22,6 @@ func (a *app) tenantCommand() *cobra.Command {
 		}
 		return a.show(tenant, "%s", tenantLine(tenant))
 	})
-	set.Example = "  berth tenant set acme --storage 500GiB --jobs 100 --rate 200"
 	set.Flags().Func("storage", "the most that its workspaces and images may add up to, as a `size` (0: no limit)", byteCount(&request.StorageBytes))
 	set.Flags().Func("jobs", "how `many` of its jobs may be queued or running (0: no limit)", count(&request.Jobs))
 	set.Flags().Func("rate", "how `many` requests a second each coordinator takes from it (0: no limit)", count(&request.RequestsPerSecond))
@@ -100,7 +99,6 @@ func (a *app) createTokenCommand(tenant *string) (command *cobra.Command) {
 		return a.show(token, "%s", token.Token)
 	})
 	command.Long = "Create a token. NAME is the caller that policy, the log and the history see.\nA token with no limit administers its tenant: its labels, secrets, images and tokens."
-	command.Example = "  berth token create alice --tenant acme\n  berth token create agent-7 --workspaces 'task-7*' --ttl 12h"
 	command.Flags().StringSliceVar(&request.Workspaces, "workspaces", nil, "limit it to these `names`, in which * stands for anything")
 	command.Flags().BoolVar(&request.ReadOnly, "read-only", false, "limit it to reading: no jobs and no writes")
 	command.Flags().Func("ttl", "let it expire after this `long`, such as 12h or 7d", milliseconds(&ttl))

@@ -38,7 +38,7 @@ func (a *app) importCommand() *cobra.Command {
 
 func (a *app) importFrom(w client.Workspace, source string, opts client.ImportOptions) (client.Imported, error) {
 	erase := func() {}
-	if isTerminal(a.stderr) {
+	if takesEscapes(a.stderr) {
 		var shown time.Time
 		erase = func() { fmt.Fprint(a.stderr, "\r\x1b[K") }
 		opts.Progress = func(so client.Imported) {

@@ -70,7 +70,6 @@ func (a *app) setCommand() *cobra.Command {
 	command := a.clientCommand("set NAME", "Set a workspace's hosts, quota, expiry and retention", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
 		return a.configure(berth, args[0], request)
 	})
-	command.Example = "  berth workspace set demo --quota 10GiB --expire-after 7d --retain-revisions 1000"
 	flags := command.Flags()
 	flags.Func("net", "the `hosts` that all its jobs ask for, in place of those before ('': none)", func(text string) error {
 		hosts, err := hostrule.Parse(request.Labels[hostrule.Label], text)

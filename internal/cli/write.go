@@ -162,7 +162,6 @@ func (a *app) batchCommand() *cobra.Command {
 			}
 		}
 	})
-	command.Example = `  printf '%s\n' '{"op":"write","path":"a","data":"hi"}' '{"op":"remove","path":"b"}' | berth batch`
 	command.Flags().StringVarP(&message, "message", "m", "", "what the log says of the commit")
 	return command
 }

@@ -36,6 +36,9 @@ const (
 	adminTimeout   = 24 * time.Hour
 )
 
+// With NATS's default, a server whose machine is gone would be waited for, for up to six minutes.
+const pingServerEvery = 10 * time.Second
+
 // A Client is safe for concurrent use.
 type Client struct {
 	conn  *nats.Conn
@@ -44,7 +47,7 @@ type Client struct {
 
 // Connect connects to a fleet.
 func Connect(url string, options ...nats.Option) (*Client, error) {
-	conn, err := nats.Connect(url, slices.Concat([]nats.Option{nats.Name("berth client")}, options, []nats.Option{TokenInbox(url)})...)
+	conn, err := nats.Connect(url, slices.Concat([]nats.Option{nats.Name("berth client"), nats.PingInterval(pingServerEvery)}, options, []nats.Option{TokenInbox(url)})...)
 	if err != nil {
 		return nil, err
 	}

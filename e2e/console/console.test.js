@@ -128,6 +128,21 @@ test("commands run, stream, are killed, undone and forked, by keyboard too", asy
   await shows(page.locator(".decision summary .mono"), /^exececho forbidden again\nexececho forbidden$/);
 });
 
+test("many jobs can be followed at once, and a flood does not take an open step away", async (t) => {
+  const jobs = await Promise.all(Array.from({ length: 7 }, (_, i) => api("/exec", { workspace: "many", command: `echo started ${i}; sleep 600`, detach: true })));
+  const { page } = await signIn(t, "/workspaces/many");
+  for (const i of jobs.keys()) await step(page, `started ${i}`).locator("summary").press("Enter");
+  await press(step(page, "started 6"), "Kill");
+  await shows(step(page, "started 6"), "killed");
+  await Promise.all(jobs.map(({ job }) => api(`/jobs/${job}/kill`)));
+  await shows(page.locator(".output"), /^(started \d\n\n?){7}$/);
+
+  for (let i = 0; i < 11; i++) await Promise.all(Array.from({ length: 50 }, () => exec("many", ": forbidden")));
+  await press(page, "More have come: show the latest");
+  await page.getByRole("button", { name: "Show older" }).waitFor();
+  assert.equal(await page.locator("details[open]").count(), 0);
+});
+
 test("long histories, directories, files and output come in pages", async (t) => {
   await write("big", Object.fromEntries(Array.from({ length: 250 }, (_, i) => [`many/${1000 + i}`, ""])));
   await upload("big", "long.txt", Buffer.from(Array.from({ length: 300_000 }, (_, i) => `line é ${i + 1}\n`).join("")));

@@ -17,6 +17,8 @@ import (
 const (
 	step  = 10 * time.Second
 	steps = 90
+	// Every job takes a moment to reach its worker, and that is no queue.
+	handoverMS = 100
 	// A request reads the ledger for this long, and leaves the rest to the next.
 	readingTime = 2 * time.Second
 	// A tenant's latest jobs are counted up to the first, and those of all tenants are kept up to the second.
@@ -46,7 +48,9 @@ func UnderWay(ticket fleet.Ticket, running bool) Job {
 func ended(ending *fleet.Ending, at time.Time) Job {
 	job := Job{ended: at.UnixMicro(), kind: unique.Make(kind{ending.Workspace, ending.Backend, ending.Status != api.StatusExited})}
 	job.submitted = job.ended - int64(1000*ending.DurationMS+0.5)
-	job.started = min(job.submitted+int64(1000*ending.QueuedMS), job.ended)
+	if job.started = job.submitted; ending.QueuedMS > handoverMS {
+		job.started = min(job.submitted+int64(1000*ending.QueuedMS), job.ended)
+	}
 	return job
 }
 
@@ -72,7 +76,7 @@ func NewReader(ledger *fleet.Ledger) *Reader {
 	return &Reader{ledger: ledger, tenants: lru.New[string, *tally](maxKeptJobs)}
 }
 
-// Sum sums up a tenant's jobs that have ended, and those given, in the workspaces that are wanted.
+// Sum sums up a tenant's jobs that have ended, and those given, in the workspaces that are wanted. The tenant may be "*".
 func (r *Reader) Sum(ctx context.Context, tenant string, underWay []Job, wanted func(workspace string) bool) (api.Activity, error) {
 	const tallyCost = 100
 	r.mu.Lock()

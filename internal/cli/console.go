@@ -20,9 +20,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		if workspace := cmp.Or(a.workspaceName, os.Getenv("BERTH_WORKSPACE")); workspace != "" {
 			login.URL = strings.Replace(login.URL, "#/", "#/workspaces/"+url.PathEscape(workspace), 1)
 		}
-		if isTerminal(a.stdout) && !a.json {
-			a.say("open this link within five minutes; it works once")
-		}
+		a.aside("open this link within five minutes; it works once")
 		return a.show(login, "%s", login.URL)
 	})
 	command.Long = "Print a link that signs in to the web console as you, for 12 hours. It works once, within five minutes.\n" +

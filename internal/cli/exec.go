@@ -113,6 +113,9 @@ func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err
 
 // interruptible lets an interrupt end the wait for a terminal or a pipe.
 func (a *app) interruptible(input io.Reader) io.Reader {
+	if isTerminal(input) {
+		a.aside("reading from the terminal; Ctrl-D ends the input")
+	}
 	reader, writer := io.Pipe()
 	context.AfterFunc(a.ctx, func() { writer.CloseWithError(a.ctx.Err()) })
 	go func() {

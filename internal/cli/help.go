@@ -73,6 +73,7 @@ func (a *app) addHelp(root *cobra.Command, group string) {
 	cobra.AddTemplateFunc("flags", flagList)
 	root.SetUsageTemplate(usageTemplate)
 	root.Version = version.Current().Version
+	root.Flags().Bool("version", false, "show which build this is")
 	root.SetVersionTemplate(version.Line("berth") + "\n")
 	root.SetCompletionCommandGroupID(group)
 	root.InitDefaultCompletionCmd()

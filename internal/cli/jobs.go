@@ -28,6 +28,9 @@ func (a *app) jobsCommand() *cobra.Command {
 			_, err = showAll(a, each(jobs), nil)
 			return err
 		}
+		if len(jobs) == 0 && !all {
+			a.aside("no job is running or queued; berth audit shows those that have been")
+		}
 		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 		for _, job := range jobs {
 			status, kind := job.Status, "job"

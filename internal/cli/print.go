@@ -40,6 +40,13 @@ func isUnprintable(r rune) bool { return !unicode.IsGraphic(r) }
 // say writes a message to standard error. It may quote a user's text.
 func (a *app) say(format string, args ...any) { a.sayIn("", format, args...) }
 
+// aside tells a person at a terminal what a script has no use for.
+func (a *app) aside(message string) {
+	if isTerminal(a.stdout) && !a.json {
+		a.say("%s", message)
+	}
+}
+
 func (a *app) sayIn(s style, format string, args ...any) {
 	fmt.Fprintln(a.stderr, s.on(a.stderr, "berth:"), printable(fmt.Sprintf(format, args...)))
 }

@@ -22,7 +22,10 @@ import (
 func (a *app) workspaceCommand() *cobra.Command {
 	return a.group("workspace", "List, label, limit and delete workspaces",
 		a.clientCommand("ls", "List workspaces", cobra.NoArgs, func(berth *client.Client, _ []string) error {
-			_, err := showAll(a, berth.Workspaces(a.ctx), workspaceLine)
+			count, err := showAll(a, berth.Workspaces(a.ctx), workspaceLine)
+			if err == nil && count == 0 {
+				a.aside("there are no workspaces yet: berth import -w NAME DIR makes one")
+			}
 			return err
 		}),
 		a.clientCommand("rm NAME...", "Delete workspaces, with their history", cobra.MinimumNArgs(1), func(berth *client.Client, args []string) error {

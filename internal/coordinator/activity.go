@@ -14,9 +14,13 @@ func (c *Coordinator) activity(this *call, _ struct{}) (api.Activity, error) {
 		return api.Activity{}, err
 	}
 	wanted := func(workspace string) bool { return this.token == nil || this.token.Covers(workspace, true) }
+	tenant := this.caller.Tenant
+	if this.operator {
+		tenant = "*"
+	}
 	var underWay []activity.Job
 	seen := map[string]bool{} // A job that moves is in two lanes for a moment.
-	for listed, err := range c.fleet.Queue.Jobs(this.ctx, this.caller.Tenant, "", 0) {
+	for listed, err := range c.fleet.Queue.Jobs(this.ctx, tenant, "", 0) {
 		if err != nil {
 			return api.Activity{}, err
 		} else if len(seen) == maxCountedUnderWay {
@@ -32,7 +36,7 @@ func (c *Coordinator) activity(this *call, _ struct{}) (api.Activity, error) {
 			underWay = append(underWay, activity.UnderWay(listed.Ticket, state.Started != nil || listed.Taken))
 		}
 	}
-	sum, err := c.recent.Sum(this.ctx, this.caller.Tenant, underWay, wanted)
+	sum, err := c.recent.Sum(this.ctx, tenant, underWay, wanted)
 	sum.Partial = sum.Partial || len(seen) == maxCountedUnderWay
 	return sum, err
 }

@@ -100,6 +100,9 @@ func TestActivityCountsOnlyTheCallersOwn(t *testing.T) {
 	busy.ok("POST /v1/jobs/"+job+"/kill", "")
 	busy.ok("GET /v1/jobs/"+job+"?wait", "")
 	expect("2 2 1 0", "1 1 0 0", "0 0 0 0")
+	if all := decode[api.Activity](u.ok("GET /v1/activity", "")); all.Ended[api.BackendContainer].Failed == 0 {
+		t.Errorf("the operator's figures lack the tenant's killed job: %+v", all.Period)
+	}
 }
 
 func TestTheLatestDecisionsComeInPages(t *testing.T) {

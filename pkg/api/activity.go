@@ -3,6 +3,7 @@ package api
 import "time"
 
 // SubjectActivity sums up the jobs of the last 15 minutes: those of the caller's tenant, in the workspaces that its token is for.
+// The operator gets those of all tenants.
 const SubjectActivity = "berth.v1.activity" // {} → Activity
 
 // Activity is the same at every coordinator. Its own Period has what ended in all the steps, and what is under way now.

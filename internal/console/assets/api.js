@@ -17,6 +17,11 @@ export const passing = (error) => refused(error, "offline", "unavailable", "stor
 
 const offline = () => new Refusal({ code: "offline", message: "The server cannot be reached." });
 
+let clockOffset = 0;
+
+/** Returns the server's time, to within a second or so. The browser's clock may be far off. */
+export const serverTime = () => Date.now() + clockOffset;
+
 /** @typedef {{method?: string, query?: import("./bytes.js").Query, body?: object, headers?: Record<string, string>, token?: string, signal?: AbortSignal}} Options */
 
 /** @param {string} path Below /v1. @param {Options} options */
@@ -26,6 +31,7 @@ export async function request(path, { method = "GET", query = {}, body, headers,
     method, signal, body: body && JSON.stringify(body), cache: "no-store", credentials: "same-origin",
     headers: { ...headers, Authorization: `Bearer ${token ?? used?.token}` },
   }).catch((error) => Promise.reject(signal?.aborted ? error : offline()));
+  clockOffset = Date.parse(response.headers.get("Date") ?? "") - Date.now() || 0;
   if (response.ok) return response;
   const reply = await response.json().catch(() => undefined);
   const refusal = new Refusal(reply?.error ?? { code: "unavailable", message: `The server answered with the status ${response.status}.` });
@@ -34,7 +40,7 @@ export async function request(path, { method = "GET", query = {}, body, headers,
 }
 
 /** @param {string} path @param {import("./bytes.js").Query} query @param {AbortSignal} signal @returns {Promise<any>} */
-export const get = async (path, query, signal) => (await request(path, { query, signal })).json();
+export const get = async (path, query, signal) => (await request(path, { query, signal })).json().catch((error) => Promise.reject(signal.aborted ? error : offline()));
 
 /** @param {string} path @param {object} body @param {string} [token] @returns {Promise<any>} */
 export const post = async (path, body = {}, token) => (await request(path, { method: "POST", body, token })).json();

@@ -39,10 +39,10 @@ function bars(series, { x, y, slot }) {
 
 /** @param {Series[]} series @param {Frame} frame */
 function areas(series, { x, y, slot }) {
-  const outline = (/** @type {number} */ count) => series[0].values.flatMap((_, i) => [-slot / 2, slot / 2].map((side) => `${x(i) + side} ${y(stacked(series, count, i))}`));
-  return series.map(({ name }, n) => svg("g", { "data-series": name },
-    svg("path", { class: "band", d: `M${[...outline(n + 1), ...outline(n).reverse()].join("L")}z` }),
-    svg("path", { class: "line", d: `M${outline(n + 1).join("L")}` }))).reverse();
+  return series.filter(({ values }) => values.some(Boolean)).map(({ name, values }) => {
+    const outline = values.flatMap((value, i) => [-slot / 2, slot / 2].map((side) => `${x(i) + side} ${y(value ?? 0)}`)).join("L");
+    return svg("g", { "data-series": name }, svg("path", { class: "band", d: `M${outline}V${y(0)}H${left}z` }), svg("path", { class: "line", d: `M${outline}` }));
+  });
 }
 
 /** A step without a value breaks a line. @param {Series[]} series @param {Frame} frame */
@@ -87,7 +87,7 @@ export function chart(signal, { label, kind, format, nothing }) {
     if (!data || !element.clientWidth) return;
     const { start, step, series } = data;
     const known = series.flatMap(({ values, highs = [] }) => [...values, ...highs]).filter((value) => value !== undefined);
-    const scale = kind === "lines" ? logarithmic(known) : linear(Math.max(...series[0].values.map((_, i) => stacked(series, series.length, i))));
+    const scale = kind === "lines" ? logarithmic(known) : linear(Math.max(0, ...(kind === "bars" ? series[0].values.map((_, i) => stacked(series, series.length, i)) : known)));
     const [slot, end] = [slotWidth(), element.clientWidth - right];
     /** @type {Frame} */
     const frame = { slot, x: (i) => left + (i + 0.5) * slot, y: (value) => height - bottom - scale.at(value) * (height - top - bottom) };

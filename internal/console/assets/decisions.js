@@ -1,4 +1,4 @@
-import { get } from "./api.js";
+import { get, serverTime } from "./api.js";
 import { arrange, block, fill, h } from "./dom.js";
 import { firstLine, moment } from "./format.js";
 import { icon } from "./icons.js";
@@ -70,11 +70,11 @@ async function rows(signal, filter, restart) {
     show(page.events);
     return Boolean((before = page.cursor));
   };
-  const asked = Date.now();
+  const asked = serverTime();
   const unfinished = await loadOlder();
 
   const paused = h("p", { class: "more", hidden: true }, button("More have come: show the latest", restart));
-  const since = new Date(Math.max(0, ...[...known.values()].map(({ time }) => time)) || asked - 60e3).toISOString();
+  const since = new Date(Math.max(0, ...[...known.values()].map(({ time }) => time)) || asked - 5000).toISOString();
   /** @type {number | undefined} */
   let cursor;
   let room = maxNewRows;

@@ -39,16 +39,18 @@ async function listing(signal, workspace, { path, revision }, link) {
   return [table([["Name"], ["Mode", "wide-only"], ["Size", "number"], ["Modified", "number wide-only"]], body), unfinished && more("Show more", load)];
 }
 
-/** @param {AbortSignal} signal @param {string} workspace @param {Record<string, string | undefined>} query */
-export function filesTab(signal, workspace, { path = "", revision }) {
+/** @param {AbortSignal} signal @param {Berth.Workspace} info @param {Record<string, string | undefined>} query */
+export function filesTab(signal, { name: workspace, labels }, { path = "", revision }) {
   /** @type {Linker} */
   const link = (path) => to.files(workspace, { path, revision });
-  const names = path.split("/").filter(Boolean);
-  const crumbs = ["/workspace", ...names].flatMap((name, i) => [
+  const mounted = /^\/mnt(\/|$)/.test(path);
+  const names = path.split("/").filter(Boolean).slice(Number(mounted));
+  const crumbs = [mounted ? "/mnt" : "/workspace", ...names].flatMap((name, i) => [
     i > 0 && h("span", "muted", "/"),
-    h("a", { class: "name", href: link(names.slice(0, i).join("/")), "aria-current": i === names.length && "page" }, name),
+    h("a", { class: "name", href: link([...(mounted ? ["/mnt"] : []), ...names.slice(0, i)].join("/")), "aria-current": i === names.length && "page" }, name),
   ]);
-  const actions = h("div", "actions");
+  const hasMounts = Object.keys(labels).some((key) => key.startsWith("mount."));
+  const actions = h("div", "actions", hasMounts && h("a", { class: "button", href: link(mounted ? "" : "/mnt") }, icon("dir"), mounted ? "/workspace" : "/mnt"));
   const content = region(signal, async () => {
     /** @type {Berth.Stat} */
     const stat = await get(`${workspacePath(workspace)}/stat`, { path: path || ".", revision }, signal);

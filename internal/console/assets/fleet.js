@@ -26,16 +26,16 @@ function liveList(signal, path, render) {
 const tile = (label, value, note) => h("div", "card tile", h("dt", "", label), h("dd", "figure", value), h("dd", "muted", note));
 
 /** @param {Berth.Activity} activity */
-function tiles({ ended = {}, queued, running, steps }) {
+function tiles({ ended = {}, queued, running }) {
   const all = Object.values(ended);
   const [jobs, failed] = [all.reduce((sum, e) => sum + e.jobs, 0), all.reduce((sum, e) => sum + e.failed, 0)];
   const [busiest, times] = Object.entries(ended).sort(([, a], [, b]) => b.jobs - a.jobs)[0] ?? [];
   const isolated = ended.isolate?.jobs ?? 0;
   return [
-    tile("Jobs ended", count(jobs), failed ? `${count(failed)} did not exit normally` : jobs ? "all exited normally" : "none in 15 minutes"),
+    tile("Jobs ended", count(jobs), failed ? `${count(failed)} did not run to their end` : jobs ? "all ran to their end" : "none in 15 minutes"),
     tile("Ran in the isolate", jobs ? `${Math.round((100 * isolated) / jobs)}%` : "–", `${count(jobs - isolated)} went to Linux`),
     tile(busiest ? `Median, ${busiest}` : "Median latency", times ? duration(times.median_ms) : "–", times ? `p95 ${duration(times.p95_ms)}` : "from request to result"),
-    tile("Running now", count(running), `${count(queued)} queued, at most ${count(Math.max(...steps.map((step) => step.queued)))}`),
+    tile("Running now", count(running), queued ? `${count(queued)} more in the queue` : "the queue is empty"),
   ];
 }
 
@@ -96,7 +96,7 @@ function jobTable({ jobs, cursor }) {
 export function fleetPage(signal) {
   const scope = session.status?.token?.workspaces?.join(", ");
   return [
-    heading("Fleet", `The last 15 minutes, ${scope ? `in ${scope}` : `for the tenant ${session.status?.tenant}`}`, h("span", "live", "Live")),
+    heading("Fleet", `The last 15 minutes, ${scope ? `in ${scope}` : session.status?.token ? `for the tenant ${session.status.tenant}` : "for all tenants"}`, h("span", "live", "Live")),
     region(signal, () => activityPanel(signal)),
     h("div", "columns", card("Workers", null, liveList(signal, "/status", workerTable)), card("Jobs under way", null, liveList(signal, "/jobs", jobTable))),
   ];

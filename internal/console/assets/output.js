@@ -6,6 +6,32 @@ import { button } from "./widgets.js";
 
 const [maxCharacters, maxPieces] = [128 << 10, 2000];
 
+// Without HTTP/2 a browser has six connections to a server. If streams took them all, not even a kill could be sent.
+const [maxStreams, turnMS] = [2, 2000];
+let streams = 0;
+/** @type {(() => void)[]} */
+const waiting = [];
+
+/**
+ * Runs a stream in its turn. Once it has begun, its signal aborts when another is waiting or the page is out of view.
+ * @param {AbortSignal} signal @param {(turn: AbortSignal, begun: () => void) => Promise<void>} stream
+ */
+async function inTurn(signal, stream) {
+  if (streams < maxStreams) streams++;
+  else await new Promise((resolve) => waiting.push(() => resolve(undefined)));
+  const turn = new AbortController();
+  let timer;
+  try {
+    await stream(AbortSignal.any([signal, turn.signal]), () => (timer = setInterval(() => (waiting.length || document.hidden) && turn.abort(), turnMS)));
+  } catch (error) {
+    if (!turn.signal.aborted) throw error;
+  } finally {
+    clearInterval(timer);
+    if (waiting.length) waiting.shift()?.();
+    else streams--;
+  }
+}
+
 /**
  * Returns a pane that follows a job's output, and keeps its end.
  * @param {AbortSignal} signal @param {string} job
@@ -26,11 +52,13 @@ export function outputPane(signal, job) {
     drawing = false;
   }
 
-  /** @param {string} stream @param {string} text */
-  function append(stream, text) {
+  /** @param {string} stream @param {Berth.Output} output @param {number} end */
+  function append(stream, output, end) {
+    const text = output.text ?? decode(fromLatin1(atob(output.base64 ?? "")));
     pieces.push({ stream, text: text.slice(-maxCharacters) });
     characters += Math.min(text.length, maxCharacters);
-    cut.hidden &&= text.length <= maxCharacters;
+    cut.hidden &&= text.length <= maxCharacters && output.offset === offset;
+    offset = end;
     while (characters > 2 * maxCharacters || pieces.length > maxPieces) {
       characters -= pieces[0].text.length;
       pieces.shift()?.node?.remove();
@@ -44,16 +72,14 @@ export function outputPane(signal, job) {
     /** @type {Berth.Result | undefined} */
     let result;
     await repeat(signal, 0, async () => {
-      for await (const { name, id, data } of events(`${jobPath(job)}/events`, { query: { offset }, signal })) {
-        if (name === "result") return Boolean((result = data));
-        if (name === "job") continue;
-        /** @type {Berth.Output} */
-        const output = data;
-        append(name, output.text ?? decode(fromLatin1(atob(output.base64 ?? ""))));
-        offset = id;
-        if (document.hidden) break; // A browser has few connections to spare, and this resumes.
-      }
-      return false;
+      await inTurn(signal, async (turn, begun) => {
+        for await (const { name, id, data } of events(`${jobPath(job)}/events`, { query: { offset }, signal: turn })) {
+          if (name === "result") return void (result = data);
+          if (name === "job") begun();
+          else append(name, data, id);
+        }
+      });
+      return result !== undefined;
     });
     draw();
     return result;

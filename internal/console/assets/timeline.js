@@ -1,17 +1,17 @@
 // A workspace's timeline. Its history has only what changed files, so the jobs that did not come from the decision log.
-import { events, get, jobPath, passing, refused, workspacePath } from "./api.js";
+import { events, get, jobPath, passing, refused, serverTime, workspacePath } from "./api.js";
 import { arrange, fill, h } from "./dom.js";
 import { repeat } from "./live.js";
 import { runBox } from "./run.js";
 import { session } from "./session.js";
 import { Step, whyUnknown } from "./step.js";
-import { empty, failure, more, region } from "./widgets.js";
+import { button, empty, failure, more, region } from "./widgets.js";
 
 const pageSteps = 25;
 // A timeline that is left open on a busy workspace starts afresh past this many new steps.
 const maxNewSteps = 500;
-// The first job's decision comes before its workspace does.
-const creationSlack = 5000;
+// The first job's decision comes before its workspace does, and clocks differ.
+const slack = 5000;
 
 /** @typedef {{cursor?: string | number, oldest: number}} Source Without a cursor it has no more. */
 
@@ -23,7 +23,8 @@ class Timeline {
   /** @type {Source} */
   decisions = { oldest: Infinity };
   latestRevision = 0;
-  shown = pageSteps;
+  /** How many steps there may be. */
+  limit = Infinity;
   auditDenied = false;
   list = h("ol", { class: "timeline", "aria-label": "Timeline" });
   nothing = empty("prompt", "Nothing has happened here yet", h("p", "", "Each command shows with its output and what it changed."));
@@ -33,7 +34,8 @@ class Timeline {
   constructor(signal, workspace, created) {
     this.signal = signal;
     this.workspace = workspace;
-    this.since = new Date((created ? Date.parse(created) : Date.now()) - creationSlack).toISOString();
+    this.since = new Date((created ? Date.parse(created) : serverTime()) - slack).toISOString();
+    this.opened = new Date(serverTime() - slack).toISOString();
   }
 
   /** @param {string} key @param {import("./step.js").Facts} facts @param {Partial<import("./step.js").Facts>} news For a step that is known. */
@@ -57,7 +59,7 @@ class Timeline {
     if (!exec) return;
     const { job, command } = exec;
     const refusal = !allow && !exec.escalation && { refused: true, result: { job, workspace: this.workspace, status, reason, changes: [] } };
-    this.add(job, { time, job, command, backend, caller: caller.name, ...refusal }, { command });
+    this.add(job, { time, job, command, backend, caller: caller.name, ...refusal }, this.steps.get(job)?.facts.revision ? { command } : { command, time });
   }
 
   /** @param {import("./bytes.js").Query} query @returns {Promise<Berth.Log>} */
@@ -88,8 +90,12 @@ class Timeline {
     return Math.max(...[this.revisions, this.decisions].map(({ cursor, oldest }) => (cursor ? oldest : -Infinity)));
   }
 
+  get full() {
+    return this.steps.size > this.limit;
+  }
+
   async loadOlder() {
-    this.shown += pageSteps;
+    this.limit += 2 * pageSteps;
     const { horizon } = this;
     await Promise.all([
       this.revisions.cursor && this.revisions.oldest >= horizon && this.loadRevisions(),
@@ -141,10 +147,10 @@ class Timeline {
 
   async catchUp() {
     const known = this.latestRevision;
-    for (let page = await this.log({ limit: 5 }), read = 0; ; page = await this.log({ limit: 100, revision: page.next })) {
+    for (let page = await this.log({ limit: 5 }); ; page = await this.log({ limit: 100, revision: page.next })) {
       const fresh = page.revisions.filter(({ revision }) => revision > known);
       fresh.forEach((revision) => this.addRevision(revision));
-      if (!page.next || fresh.length < page.revisions.length || (read += fresh.length) > maxNewSteps) break;
+      if (!page.next || fresh.length < page.revisions.length || this.full) break;
     }
     await this.noteJobsUnderWay();
     this.draw();
@@ -165,32 +171,31 @@ export function timelineTab(outer, workspace, created, job) {
       restart.abort();
       fill(element, failure(error, start));
     };
+    const again = () => (restart.abort(), start());
+    const paused = h("p", { class: "more", hidden: true }, button("More have come: show the latest", again));
     fill(element, region(signal, async () => {
       await Promise.all([t.loadRevisions(), t.loadDecisions(), t.noteJobsUnderWay()]);
-      const since = [t.since, ...[...t.steps.values()].map(({ facts }) => facts.time)].sort((a, b) => Date.parse(b) - Date.parse(a))[0];
+      t.limit = t.steps.size + maxNewSteps;
       if (job && !t.steps.has(job)) (await t.audit({ job, latest: 1 })).events.forEach((event) => t.addDecision(event));
       const wanted = t.steps.get(job ?? "");
       if (wanted) wanted.details.open = true;
       t.draw();
       setTimeout(() => wanted?.summary.focus());
       repeat(signal, 1500, async () => {
-        if (t.steps.size > 2 * t.shown + maxNewSteps && !t.list.querySelector("details[open]")) {
-          restart.abort();
-          return start();
-        }
-        await t.catchUp();
-        await t.fetchResults();
+        if (!t.full) await t.catchUp().then(() => t.fetchResults());
+        else if (t.list.querySelector("details[open]")) paused.hidden = false;
+        else again();
       }, 0).catch(stop);
       /** @type {number | undefined} */
       let cursor;
       repeat(signal, 200, async () => {
-        const page = await t.audit({ follow: true, since, cursor });
+        const page = await t.audit({ follow: true, since: t.opened, cursor });
         cursor = page.cursor;
-        page.events.slice(0, Math.max(0, 2 * t.shown + 2 * maxNewSteps - t.steps.size)).forEach((event) => t.addDecision(event));
+        page.events.forEach((event) => t.full || t.addDecision(event));
         t.draw();
-        return t.auditDenied;
+        return t.auditDenied || t.full;
       }).catch(stop);
-      return [t.list, t.nothing, t.older];
+      return [paused, t.list, t.nothing, t.older];
     }));
   }
   start();
@@ -199,7 +204,7 @@ export function timelineTab(outer, workspace, created, job) {
   const started = (command, result) => {
     const { job, status, backend } = result;
     const facts = status === "running" ? { status } : { result, refused: !backend };
-    timeline.add(job, { time: new Date().toISOString(), job, command, backend, caller: session.status?.caller }, facts).details.open = true;
+    timeline.add(job, { time: new Date(serverTime() + 1000).toISOString(), job, command, backend, caller: session.status?.caller }, facts).details.open = true;
     timeline.draw();
     timeline.catchUp().catch(() => {}); // The next round reports it.
   };

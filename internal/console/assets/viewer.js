@@ -12,7 +12,7 @@ const [maxImageBytes, maxImageSide] = [16 << 20, 2400];
 const maxDownloadBytes = 1 << 30;
 
 /** @param {string} workspace @param {Berth.Stat} file */
-const pathOf = (workspace, file) => `${workspacePath(workspace)}/files/${escape(file.path)}`;
+const pathOf = (workspace, file) => `${workspacePath(workspace)}/files/${escape(file.path).replace(/^\//, "%2F")}`;
 
 /** @param {string} workspace @param {Berth.Stat} file */
 export function fileActions(workspace, file) {

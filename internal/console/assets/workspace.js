@@ -31,7 +31,7 @@ export function workspacePage(signal, name, tab, query) {
     const chosen = { files: 1, decisions: 2 }[tab ?? ""] ?? 0;
     const content = h("div", "stack", [
       () => timelineTab(signal, name, info?.created, query.job),
-      () => (info ? filesTab(signal, name, query) : h("div", "card", empty("dir", "No files yet"))),
+      () => (info ? filesTab(signal, info, query) : h("div", "card", empty("dir", "No files yet"))),
       () => decisionLog(signal, name, query),
     ][chosen]());
     repeat(signal, 2000, async () => show(await describe())).catch((error) => fill(content, failure(error)));

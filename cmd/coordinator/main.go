@@ -7,6 +7,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"sync"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -22,12 +24,17 @@ func main() {
 	var web gateway.Settings
 	os.Exit(daemon.Main(daemon.Program{
 		Name: "coordinator", Summary: "serves Berth's NATS and HTTP APIs",
-		Flags:   func(flags *pflag.FlagSet) { settings.Flags(flags); web.Flags(flags) },
-		Prepare: func(ctx context.Context) error { return errors.Join(web.Check(), settings.Load(ctx)) },
+		Flags: func(flags *pflag.FlagSet) { settings.Flags(flags); web.Flags(flags) },
+		Prepare: func(ctx context.Context) error {
+			return errors.Join(web.Check(), settings.Load(ctx), callout.CheckKey(os.Getenv("BERTH_AUTH_KEY")))
+		},
 		Run: func(ctx context.Context, process daemon.Process) error {
 			if key := os.Getenv("BERTH_AUTH_KEY"); key != "" {
-				stop, err := callout.Start(process.Conn.Opts, key, process.Tenants, process.Log)
-				if err != nil {
+				var stop func()
+				if err := process.Await(ctx, func() (err error) {
+					stop, err = callout.Start(process.Conn.Opts, key, process.Tenants, process.Log)
+					return err
+				}); err != nil {
 					return err
 				}
 				defer stop()
@@ -36,11 +43,18 @@ func main() {
 			key := cmp.Or(os.Getenv("BERTH_AUTH_KEY"), rand.Text())
 			settings.Shelf = publish.New(process.Chunks, web.Origin(), key)
 			defer settings.Shelf.Sweep(process.Log)()
-			service, err := coordinator.Start(ctx, process.Fleet, &settings)
-			if err != nil {
+			settings.ID = process.ID
+			var service *coordinator.Coordinator
+			if err := process.Await(ctx, func() (err error) {
+				service, err = coordinator.Start(ctx, process.Fleet, &settings)
+				return err
+			}); err != nil {
 				return err
 			}
-			defer service.Close()
+			// The gateway drains first, since its requests may need this coordinator.
+			drained := sync.OnceValue(func() time.Time { return time.Now().Add(process.Drain) })
+			context.AfterFunc(ctx, func() { drained() })
+			defer func() { service.Close(max(time.Until(drained()), time.Second)) }()
 			if web.Address != "" {
 				return serveHTTP(ctx, process, web, key, settings.Shelf)
 			}
@@ -59,7 +73,7 @@ func serveHTTP(ctx context.Context, process daemon.Process, settings gateway.Set
 	}
 	others := process.Health.Probes()
 	others[publish.Pattern] = shelf
-	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Spend: process.Ledger.Spend, Others: others, Log: process.Log})
+	api := gateway.New(gateway.Config{Settings: settings, Connect: connect, Key: key, Spend: process.Ledger.Spend, Others: others, Drain: process.Drain, Log: process.Log})
 	defer api.Close()
 	address, stop, err := api.Listen()
 	if err != nil {

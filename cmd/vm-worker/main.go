@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/berth/berth/internal/computerd"
@@ -18,8 +19,10 @@ func main() {
 		os.Exit(computerd.Main(os.Args[2:]))
 	}
 	var settings vmworker.Settings
+	labels := worker.Labels{}
 	os.Exit(daemon.Main(daemon.Program{
-		Name: "vm-worker", Summary: "runs jobs on Linux machines", Flags: settings.Flags,
+		Name: "vm-worker", Summary: "runs jobs on Linux machines",
+		Flags: func(flags *pflag.FlagSet) { settings.Flags(flags); labels.Flags(flags) },
 		Run: func(ctx context.Context, process daemon.Process) error {
 			configs, err := settings.Configs(ctx, process.ID, process.StateDir, process.Log)
 			if err != nil {
@@ -33,6 +36,7 @@ func main() {
 				if config.Problem != "" { // It stays, so that status and the jobs that need it can say why.
 					process.Log.Error("this host cannot run Linux jobs", "backend", config.Backend, "problem", config.Problem)
 				}
+				config.Labels = labels
 				workers.Go(func() error { return worker.Serve(ctx, process.Fleet, config, process.Drain) })
 			}
 			return workers.Wait()

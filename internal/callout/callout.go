@@ -27,6 +27,16 @@ const (
 // Password returns User's, which follows from the key, so that a coordinator needs only the one secret.
 func Password(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte("password "+key))) }
 
+var errWrongKey = errors.New("BERTH_AUTH_KEY is not the key that berth nats-config wrote")
+
+// CheckKey refuses a key that is set, and that Start never could use.
+func CheckKey(key string) error {
+	if _, err := nkeys.FromSeed([]byte(key)); key != "" && err != nil {
+		return errWrongKey
+	}
+	return nil
+}
+
 type service struct {
 	issuer  nkeys.KeyPair
 	tenants *tenancy.Registry
@@ -37,7 +47,7 @@ type service struct {
 func Start(fleet nats.Options, key string, tenants *tenancy.Registry, log *slog.Logger) (stop func(), err error) {
 	s := service{tenants: tenants}
 	if s.issuer, err = nkeys.FromSeed([]byte(key)); err != nil {
-		return nil, errors.New("BERTH_AUTH_KEY is not the key that berth nats-config wrote")
+		return nil, errWrongKey
 	}
 	options := fleet
 	options.User, options.Password, options.UserInfo, options.Name = User, Password(key), nil, fleet.Name+" auth"

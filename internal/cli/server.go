@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
 	"os"
 	"time"
 
@@ -10,7 +8,6 @@ import (
 
 	"github.com/berth/berth/internal/standalone"
 	"github.com/berth/berth/internal/telemetry/tracing"
-	"github.com/berth/berth/pkg/api"
 )
 
 // ensureServer returns the all-in-one server's address. One that is started in passing exits when long idle.
@@ -105,60 +102,4 @@ func (a *app) envCommand() *cobra.Command {
 	})
 	command.Example = `  eval "$(berth env)"`
 	return command
-}
-
-type status struct {
-	Running bool   `json:"running"`
-	Home    string `json:"home,omitempty"`
-	PID     int    `json:"pid,omitempty"`
-	NATSURL string `json:"nats_url,omitempty"`
-	*api.Status
-}
-
-// look returns the fleet's status, and starts nothing.
-func (a *app) look() (s status, err error) {
-	if !a.remote() {
-		home, err := standalone.DefaultHome()
-		if err != nil {
-			return s, err
-		}
-		address, running, err := home.Running()
-		if s.Home, s.PID = string(home), address.PID; !running {
-			return s, err
-		}
-	}
-	berth, err := a.connect()
-	if err != nil {
-		return s, err
-	}
-	fleet, err := berth.Status(a.ctx)
-	s.Running, s.NATSURL, s.Status = err == nil, a.conn.ConnectedUrlRedacted(), &fleet
-	return s, err
-}
-
-func workerLine(w api.Worker) string {
-	if w.Problem != "" {
-		return fmt.Sprintf("worker   %s: %s is unavailable: %s", w.ID, w.Backend, safe(w.Problem))
-	}
-	return fmt.Sprintf("worker   %s: %s, %d slots", w.ID, w.Backend, w.Slots)
-}
-
-func (a *app) statusCommand() *cobra.Command {
-	return a.command("status", "Show the server and its workers", cobra.NoArgs, func([]string) error {
-		s, err := a.look()
-		if err != nil {
-			return err
-		} else if !s.Running {
-			return cmp.Or(a.show(s, "no server is running in %s; berth up, or any command, starts it", s.Home), error(exitStatus(exitFailure)))
-		}
-		text := "server   running, at " + s.NATSURL
-		if s.PID != 0 {
-			text += fmt.Sprintf("\nprocess  %d\nhome     %s", s.PID, s.Home)
-		}
-		text += fmt.Sprintf("\ncaller   %s, of the tenant %s\npolicy   revision %s", s.Caller, s.Tenant, s.PolicyRevision)
-		for _, worker := range s.Workers {
-			text += "\n" + workerLine(worker)
-		}
-		return a.show(s, "%s", text)
-	})
 }

@@ -157,15 +157,6 @@ func (c *Coordinator) deleteWorkspace(this *call, request api.WorkspaceRequest) 
 	return struct{}{}, c.fleet.Store.Delete(this.ctx, this.key(request.Workspace))
 }
 
-func (c *Coordinator) status(this *call, _ struct{}) (api.Status, error) {
-	roster, err := c.workers.list(this.ctx)
-	status := api.Status{Tenant: this.caller.Tenant, Caller: this.caller.Name, PolicyRevision: c.policy().Revision(), Workers: make([]api.Worker, len(roster))}
-	for i, member := range roster {
-		status.Workers[i] = member.Worker
-	}
-	return status, err
-}
-
 // allowRepair is allowAdmin for calls that must work on a workspace whose head, and so whose labels, cannot be read.
 func (c *Coordinator) allowRepair(this *call, workspace, operation string) error {
 	err := c.allowAdmin(this, workspace, operation)

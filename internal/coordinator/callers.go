@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,18 +16,18 @@ import (
 // admit finds who sent a request, and takes its turn within the tenant's quotas. Leave ends the turn.
 //
 // Which subject it came on is the NATS server's doing, and no client's: only the operator's account reaches the public ones.
-func (c *Coordinator) admit(request *nats.Msg) (this *call, leave func(), err error) {
+func (c *Coordinator) admit(ctx context.Context, request *nats.Msg) (this *call, leave func(), err error) {
 	rest, byToken := strings.CutPrefix(request.Subject, tenancy.TokenPrefix)
 	if !byToken {
 		operator := policy.Caller{Tenant: tenancy.Default, Name: tenancy.Operator}
-		return &call{ctx: c.ctx, caller: operator, operator: true, subject: request.Subject}, func() {}, nil
+		return &call{ctx: ctx, caller: operator, operator: true, subject: request.Subject}, func() {}, nil
 	}
 	var connection struct {
 		User string `json:"user"`
 	}
 	_ = json.Unmarshal([]byte(request.Header.Get("Nats-Request-Info")), &connection) // An error leaves no user.
-	this = &call{ctx: c.ctx, subject: tenancy.PublicPrefix + rest}
-	if this.token, err = c.fleet.Tenants.Identify(c.ctx, connection.User); err != nil {
+	this = &call{ctx: ctx, subject: tenancy.PublicPrefix + rest}
+	if this.token, err = c.fleet.Tenants.Identify(ctx, connection.User); err != nil {
 		return nil, nil, err
 	}
 	this.caller = policy.Caller{Tenant: this.token.Tenant, Name: this.token.Name, Token: this.token.ID}

@@ -4,7 +4,9 @@ package coordinator
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,14 +25,18 @@ import (
 // A Coordinator keeps nothing that another could not rebuild, but for uploads in progress. Any number may run.
 type Coordinator struct {
 	fleet    *fleet.Fleet
+	settings *Settings
+	started  time.Time
 	policies policies
 	gates    gates
 	shelf    *publish.Shelf
 
-	ctx           context.Context
-	stop          context.CancelFunc
-	service       micro.Service
-	subscriptions []*nats.Subscription
+	ctx     context.Context
+	stop    context.CancelFunc
+	service micro.Service
+	// subscriptions end when the drain begins, and the lasting ones when it is over.
+	subscriptions, lasting []*nats.Subscription
+	draining               atomic.Bool
 
 	// The lock keeps a request from starting once Close waits for the others.
 	mu       sync.Mutex
@@ -38,22 +44,27 @@ type Coordinator struct {
 	requests atomic.Int64
 	lastUsed atomic.Int64
 
-	workers workers
-	uploads uploads
-	images  imageCache
-	recent  *activity.Reader
+	workers  workers
+	census   *census
+	overview atomic.Pointer[overview]
+	uploads  uploads
+	images   imageCache
+	recent   *activity.Reader
 	// listings holds one for each workspace whose mounts were lately read.
 	listings *lru.Cache[string, listing]
 }
 
 // Start starts to serve, with settings that have been loaded.
 func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordinator, err error) {
-	c := &Coordinator{fleet: f, shelf: settings.Shelf, listings: newListings(), workers: workers{roster: f.Roster}, recent: activity.NewReader(f.Ledger)}
+	c := &Coordinator{
+		fleet: f, settings: settings, started: time.Now(), shelf: settings.Shelf, listings: newListings(),
+		workers: workers{roster: f.Roster}, census: newCensus(f.Queue, settings.QueueLimit), recent: activity.NewReader(f.Ledger),
+	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.lastUsed.Store(time.Now().UnixNano())
 	defer func() {
 		if err != nil {
-			c.Close()
+			c.Close(0)
 		}
 	}()
 	if err := c.startPolicy(ctx, settings); err != nil {
@@ -61,10 +72,18 @@ func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordina
 	} else if err := c.startLog(ctx, settings); err != nil {
 		return nil, err
 	}
-	if c.service, err = micro.AddService(f.Conn, micro.Config{Name: "berth", Version: "1.0.0", Description: "A computer for AI agents"}); err != nil {
+	if err := c.join(ctx); err != nil {
+		return nil, fmt.Errorf("join the roster: %w", err)
+	}
+	if c.service, err = micro.AddService(f.Conn, micro.Config{
+		Name: "berth", Version: "1.0.0", Description: settings.ID + ": the API of a computer for AI agents",
+		Metadata: map[string]string{"id": settings.ID, "protocol": strconv.Itoa(fleet.Protocol)},
+	}); err != nil {
 		return nil, err
 	}
-	c.uploads.prefix = "berth.v1.fs.upload." + c.service.Info().ID + "."
+	if err := c.serveUploads(); err != nil {
+		return nil, err
+	}
 	for subject, handle := range c.endpoints() {
 		if err := c.addEndpoint(subject, handle); err != nil {
 			return nil, err
@@ -75,15 +94,28 @@ func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordina
 		return nil, err
 	}
 	c.subscriptions = append(c.subscriptions, escalations)
-	arrivals, err := f.Roster.OnChange(c.workers.forget)
-	if err != nil {
-		return nil, err
-	}
-	c.subscriptions = append(c.subscriptions, arrivals)
 	context.AfterFunc(c.ctx, telemetry.SurveyBy(c.survey))
-	c.tasks.Go(c.reclaimRegularly)
+	c.tasks.Go(c.overseeRegularly)
+	c.tasks.Go(c.enforceRegularly)
 	c.tasks.Go(c.collectRegularly)
 	return c, f.Conn.Flush()
+}
+
+// join reads what the first request needs to know of the fleet.
+func (c *Coordinator) join(ctx context.Context) error {
+	arrivals, err := c.fleet.Roster.OnChange(c.workers.notice)
+	if err != nil {
+		return err
+	}
+	c.lasting = append(c.lasting, arrivals)
+	if err := c.renew(ctx); err != nil {
+		return err
+	}
+	c.tasks.Go(c.beatRegularly)
+	if _, _, err = c.workers.read(ctx); err == nil {
+		_, err = c.census.count(ctx)
+	}
+	return err
 }
 
 func (c *Coordinator) endpoints() map[string]handler {
@@ -97,7 +129,7 @@ func (c *Coordinator) endpoints() map[string]handler {
 
 		api.SubjectStat: typed(c.stat), api.SubjectRead: typed(c.read), api.SubjectFind: typed(c.find),
 		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch), api.SubjectPublish: typed(c.publish), api.SubjectUnpublish: typed(c.unpublish),
-		api.SubjectChange: attaching(c.change), c.uploads.prefix + "*": attaching(c.continueChange),
+		api.SubjectChange: attaching(c.change),
 
 		api.SubjectLog: typed(c.log), api.SubjectDiff: typed(c.diff), api.SubjectSnapshot: typed(c.snapshot),
 		api.SubjectRestore: typed(c.restore), api.SubjectUndo: typed(c.undo), api.SubjectFork: typed(c.fork),
@@ -122,16 +154,23 @@ func (c *Coordinator) Idle() time.Duration {
 	return time.Since(time.Unix(0, c.lastUsed.Load()))
 }
 
-// Close stops serving. Requests in hand get a moment to end; the jobs that they wait for go on regardless.
-func (c *Coordinator) Close() {
+// Close stops taking requests, and gives those in hand and the uploads under way the drain to end. The jobs that they wait for go on regardless.
+func (c *Coordinator) Close(drain time.Duration) {
+	c.draining.Store(true)
 	if c.service != nil {
 		_ = c.service.Stop()
 	}
 	for _, subscription := range c.subscriptions {
-		_ = subscription.Unsubscribe()
+		_ = subscription.Drain()
 	}
-	for deadline := time.Now().Add(time.Second); c.requests.Load() > 0 && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
+	_ = c.fleet.Conn.FlushTimeout(time.Second) // After that, no request is on its way here.
+	for deadline := time.Now().Add(drain); time.Now().Before(deadline); {
+		if time.Sleep(10 * time.Millisecond); c.requests.Load() == 0 && c.uploads.none() {
+			break
+		}
+	}
+	for _, subscription := range c.lasting {
+		_ = subscription.Unsubscribe()
 	}
 	c.mu.Lock()
 	c.stop()
@@ -156,8 +195,9 @@ func (c *Coordinator) spawn(work func()) bool {
 	return true
 }
 
-// every does work at an interval until the coordinator closes.
+// every does work at an interval until the coordinator closes. While that keeps failing, it says so once a minute.
 func (c *Coordinator) every(interval func() time.Duration, what string, work func() error) {
+	var logged time.Time
 	for failures := telemetry.TaskFailures(what); ; {
 		select {
 		case <-c.ctx.Done():
@@ -165,8 +205,10 @@ func (c *Coordinator) every(interval func() time.Duration, what string, work fun
 		case <-time.After(interval()):
 		}
 		if err := work(); err != nil && c.ctx.Err() == nil {
-			failures.Inc()
-			c.fleet.Log.Warn(what+" failed; it will be tried again", "error", err)
+			if failures.Inc(); time.Since(logged) > time.Minute {
+				logged = time.Now()
+				c.fleet.Log.Warn(what+" failed; it will be tried again", "error", err)
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,7 +43,7 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 		}
 		workspace.Close()
 		job.ID = fleet.KeyedJobID(workspace.Info().ID, request.ID)
-		job.Exec.Job = job.ID
+		job.Exec.Job, job.Keyed = job.ID, true
 	}
 	watch, err := c.fleet.Ledger.Watch(job.Ref())
 	if err != nil {
@@ -53,26 +52,28 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 	defer watch.Close()
 	w := &waiter{Coordinator: c, ctx: this.ctx, watch: watch}
 	if request.ID != "" {
-		if err = w.find(job.Ref()); err == nil {
-			if err = c.allowJob(this, w.ticket, policy.ActionRead, "job.read"); err == nil {
-				return w.reply(request)
-			}
-		}
-		if !errors.Is(err, errNoJob) {
-			return api.Result{}, err
+		if err = w.find(job.Ref()); !errors.Is(err, errNoJob) {
+			return w.repeat(this, request, err)
 		}
 	}
 	var refused *fleet.Ending
-	err = c.withinJobQuota(this, func() (err error) {
-		refused, err = c.dispatch(this.ctx, job)
-		return err
+	err = c.withinJobQuota(this, func() error {
+		return c.withinQueue(this, func() (err error) {
+			refused, err = c.dispatch(this.ctx, job)
+			return err
+		})
 	})
+	if request.ID != "" && (err != nil || refused != nil) {
+		if err := w.findUnrecorded(job.Ticket); !errors.Is(err, errNoJob) {
+			return w.repeat(this, request, err)
+		}
+	}
 	switch w.ticket = job.Ticket; {
 	case err != nil:
 	case refused != nil && request.ID != "": // Nothing ran, so the key stays free for when the cause is gone.
 		w.ending = refused
 	case refused != nil:
-		w.ending, err = c.fleet.Ledger.End(this.ctx, job.Ref(), fleet.State{}, *refused)
+		w.ending, err = c.fleet.Ledger.Refuse(this.ctx, job.Ref(), *refused)
 	case request.ID != "":
 		err = c.fleet.Ledger.Accept(this.ctx, w.ticket)
 	}
@@ -80,6 +81,29 @@ func (c *Coordinator) exec(this *call, request api.ExecRequest) (api.Result, err
 		return api.Result{}, err
 	}
 	return w.reply(request)
+}
+
+// repeat answers a request whose key an earlier one has used, unless finding that one's job failed.
+func (w *waiter) repeat(this *call, request api.ExecRequest, err error) (api.Result, error) {
+	if err == nil {
+		err = w.allowJob(this, w.ticket, policy.ActionRead, "job.read")
+	}
+	if err != nil {
+		return api.Result{}, err
+	}
+	return w.reply(request)
+}
+
+// findUnrecorded is find for a job whose coordinator may have died between queueing it and saying so in the ledger.
+func (w *waiter) findUnrecorded(job fleet.Ticket) error {
+	queued, err := w.fleet.Queue.Find(w.ctx, job)
+	if err != nil {
+		return err
+	} else if queued == nil {
+		return w.find(job.Ref())
+	}
+	w.ticket = queued.Ticket
+	return nil
 }
 
 // checkedJob is newJob for a caller whose token lets it run that job.
@@ -104,9 +128,13 @@ func (c *Coordinator) situate(ctx context.Context, job *fleet.Job) (workspace je
 	} else if job.Mounts, err = mountsOf(labels); err != nil {
 		return workspace, nil, err
 	}
-	roster, err := c.workers.list(ctx)
-	job.Exec.Available, job.Exec.Image = roster.backends(), cmp.Or(job.Exec.Image, labels["image"])
-	return workspace, roster, err
+	roster := c.workers.list(ctx)
+	if !roster.offers(job.Exec.Backend, job.Protocol) { // One may have joined this instant.
+		c.workers.notice("")
+		roster = c.workers.list(ctx)
+	}
+	job.Exec.Available, job.Exec.Image = roster.backends(job.Protocol), cmp.Or(job.Exec.Image, labels["image"])
+	return workspace, roster, nil
 }
 
 func (c *Coordinator) explainJob(this *call, request api.ExecRequest) (api.Explanation, error) {
@@ -224,16 +252,18 @@ func countDecline(job *fleet.Job, decision policy.Decision) {
 
 func (c *Coordinator) serveEscalation(message *nats.Msg) {
 	c.spawn(func() {
-		ctx, span := tracing.Start(tracing.Continue(c.ctx, message.Header), "escalate", trace.SpanKindServer)
+		ctx, cancel := context.WithTimeout(c.ctx, c.settings.RequestTimeout)
+		defer cancel()
+		ctx, span := tracing.Start(tracing.Continue(ctx, message.Header), "escalate", trace.SpanKindServer)
 		defer span.End()
 		var job fleet.Job
-		err := json.Unmarshal(message.Data, &job)
+		err := fleet.DecodeJob(message.Data, &job)
 		var refused *fleet.Ending
 		if err == nil {
 			refused, err = c.dispatch(ctx, &job)
 		}
 		if refused != nil {
-			_, err = c.fleet.Ledger.End(c.ctx, job.Ref(), fleet.State{}, *refused)
+			_, err = c.fleet.Ledger.Refuse(ctx, job.Ref(), *refused)
 		}
 		var reply []byte
 		if err != nil {

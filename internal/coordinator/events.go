@@ -43,7 +43,7 @@ func (c *Coordinator) readJob(this *call, request api.JobRequest) (api.JobEvents
 		if err == nil && all && w.ending != nil && page.size+len(w.ending.Value) < maxEventsBytes/2 {
 			page.end(w.ending)
 		}
-		if err != nil || page.size > 0 || page.Result != nil || request.NoWait || time.Since(start) > longPoll {
+		if err != nil || page.size > 0 || page.Result != nil || request.NoWait || c.draining.Load() || time.Since(start) > longPoll {
 			this.attach = page.attached
 			return page.JobEvents, err
 		}

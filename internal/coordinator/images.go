@@ -45,11 +45,13 @@ func (c *Coordinator) putImage(this *call, request api.PutImageRequest) (api.Com
 	if err != nil {
 		return api.Commit{}, err
 	}
-	incoming, err := image.NewUpload(c.ctx, c.fleet.Store, this.caller.Tenant, request.Name, request.Settings, room)
+	lasting, cancel := context.WithCancel(c.ctx)
+	incoming, err := image.NewUpload(lasting, c.fleet.Store, this.caller.Tenant, request.Name, request.Settings, room)
 	if err != nil {
+		cancel()
 		return api.Commit{}, err
 	}
-	u := &upload{caller: this.caller, workspace: incoming.Head, add: incoming.Add, finish: func(this *call) (api.Commit, error) {
+	u := &upload{caller: this.caller, workspace: incoming.Head, add: incoming.Add, cancel: cancel, finish: func(this *call) (api.Commit, error) {
 		veto, err := c.fleet.Storage.Veto(this.ctx, this.caller.Tenant, incoming.Growth())
 		if err != nil {
 			return api.Commit{}, err

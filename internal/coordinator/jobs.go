@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"maps"
@@ -42,9 +43,27 @@ func (c *Coordinator) killJob(this *call, request api.JobRequest) (struct{}, err
 		return struct{}{}, err
 	}
 	// The caller's next job may want its port, or the files that it wrote last.
-	for start := time.Now(); w.ending == nil && time.Since(start) < killWait && w.next() == nil; {
+	for start, looked := time.Now(), false; w.ending == nil && time.Since(start) < killWait && w.nextWithin(killWait/12) == nil; {
+		if w.ending == nil && !looked {
+			w.ending, looked = w.withdraw(), true
+		}
 	}
 	return struct{}{}, nil
+}
+
+// withdraw ends a killed job that still waits in the queue. Failing that, the worker that gets it does.
+func (w *waiter) withdraw() *fleet.Ending {
+	ctx, cancel := context.WithTimeout(w.ctx, killWait)
+	defer cancel()
+	job, _ := w.fleet.Queue.Find(ctx, w.ticket)
+	if job == nil || job.Taken() {
+		return nil
+	}
+	ending, _ := w.fleet.Ledger.Withdraw(ctx, job.Ticket, api.StatusKilled, fleet.KilledWaiting)
+	if ending != nil {
+		w.fleet.Queue.Remove(ctx, *job)
+	}
+	return ending
 }
 
 var errEnded = errors.New("the job has ended")
@@ -167,7 +186,7 @@ func (c *Coordinator) appendJob(this *call, jobs []api.Job, listed fleet.Listed,
 	switch {
 	case ended:
 		entry.Status, entry.ExitCode, entry.Backend = state.Ending.Status, state.Ending.ExitCode, state.Ending.Backend
-	case state.Started != nil || listed.Taken:
+	case state.Started != nil || listed.Taken():
 		entry.Status = api.StatusRunning
 	}
 	// A job that moves is in two lanes for a moment.

@@ -44,12 +44,15 @@ func decided(ctx context.Context, job *fleet.Job, decision policy.Decision, bega
 
 // survey says how the whole fleet stands.
 func (c *Coordinator) survey(ctx context.Context) (survey telemetry.Survey, err error) {
-	roster, err := c.workers.list(ctx)
+	queues, err := c.queues(ctx, "")
 	if err != nil {
 		return survey, err
 	}
 	survey.Backends = map[string]telemetry.Load{}
-	for _, member := range roster {
+	for _, queue := range queues {
+		survey.Backends[queue.Backend] = telemetry.Load{Waiting: queue.Waiting, Running: queue.Running}
+	}
+	for _, member := range c.workers.list(ctx) {
 		if load := survey.Backends[member.Backend]; member.Problem == "" {
 			load.Workers, load.Slots = load.Workers+1, load.Slots+member.Slots
 			survey.Backends[member.Backend] = load

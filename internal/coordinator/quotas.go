@@ -74,7 +74,7 @@ func (c *Coordinator) pace(this *call, limiter *rate.Limiter) error {
 	delay := turn.Delay()
 	if delay > quotaPatience {
 		turn.Cancel()
-		return refuse(api.CodeBusy, "the tenant is over its quota of %d requests a second: try again in %v", tenant.RequestsPerSecond, delay.Round(time.Second))
+		return busy(delay, "the tenant is over its quota of %d requests a second", tenant.RequestsPerSecond)
 	}
 	time.Sleep(delay)
 	return nil

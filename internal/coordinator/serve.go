@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -89,7 +90,7 @@ func refuse(code, format string, args ...any) *api.Error {
 // addEndpoint serves a subject to the operator, and the same subject, as it comes from their accounts, to tokens.
 func (c *Coordinator) addEndpoint(subject string, handle handler) error {
 	rest := strings.TrimPrefix(subject, tenancy.PublicPrefix)
-	name := strings.NewReplacer("."+c.service.Info().ID, "", ".*", "", ".", "-").Replace(rest)
+	name := strings.ReplaceAll(rest, ".", "-")
 	handle = observed(name, handle)
 	err := c.service.AddEndpoint(name, micro.HandlerFunc(func(r micro.Request) {
 		c.serve(&nats.Msg{Subject: r.Subject(), Reply: r.Reply(), Header: nats.Header(r.Headers()), Data: r.Data()}, handle)
@@ -121,7 +122,10 @@ func (c *Coordinator) answer(request *nats.Msg, handle handler) {
 			c.replyError(inbox, refuse(api.CodeInternal, "the coordinator hit a fault, which is in its log"))
 		}
 	}()
-	this, leave, err := c.admit(request)
+	patience := c.patience(request.Subject)
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	defer cancel()
+	this, leave, err := c.admit(ctx, request)
 	if err != nil {
 		c.replyError(inbox, explain(err))
 		return
@@ -134,14 +138,31 @@ func (c *Coordinator) answer(request *nats.Msg, handle handler) {
 			err = c.fleet.Conn.Publish(inbox, message)
 		}
 	}
+	if _, worded := errors.AsType[*api.Error](err); err != nil && !worded && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = refuse(api.CodeUnavailable, "the request reached its limit of %v, and may or may not have been carried out: %v", patience, err)
+	}
 	if err != nil {
 		c.replyError(inbox, explain(err))
 	}
 }
 
+// patience returns how long a request may take. Only submitting a job is ordinary: waiting for it is not.
+func (c *Coordinator) patience(subject string) time.Duration {
+	switch rest := strings.TrimPrefix(strings.TrimPrefix(subject, tenancy.TokenPrefix), tenancy.PublicPrefix); {
+	case strings.HasPrefix(rest, "admin."):
+		return 24 * time.Hour
+	case tenancy.PublicPrefix+rest == api.SubjectPublish:
+		return 10*time.Minute + 30*time.Second
+	}
+	return c.settings.RequestTimeout
+}
+
 func (c *Coordinator) replyError(inbox string, refusal *api.Error) {
 	if telemetry.Refused(refusal.Code); inbox == "" {
 		return
+	}
+	if refusal.Code == api.CodeBusy && refusal.RetryAfterMS == 0 {
+		refusal = &api.Error{Code: refusal.Code, Message: refusal.Message, RetryAfterMS: time.Second.Milliseconds()}
 	}
 	body, _ := wire.Encode(map[string]*api.Error{"error": refusal}, nil)
 	// A header is one line, and the message may quote a user's text.

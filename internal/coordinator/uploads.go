@@ -1,12 +1,17 @@
 package coordinator
 
 import (
+	"context"
 	"crypto/rand"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/berth/berth/internal/coordinator/files"
 	"github.com/berth/berth/internal/pathrule"
+	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -36,8 +41,30 @@ type upload struct {
 	add    func([]api.Op, []byte) error
 	finish func(*call) (api.Commit, error)
 
+	// cancel ends the context of add, which outlasts a request.
+	cancel  context.CancelFunc
 	subject string
 	expiry  *time.Timer
+}
+
+func (u *upload) close() {
+	u.cancel()
+	u.workspace.Close()
+}
+
+// serveUploads listens for the later parts of this coordinator's uploads. It goes on doing so during the drain.
+func (c *Coordinator) serveUploads() error {
+	c.uploads.prefix = "berth.v1.fs.upload." + c.service.Info().ID + "."
+	handle := observed("fs-upload", attaching(c.continueChange))
+	for _, prefix := range []string{tenancy.PublicPrefix, tenancy.TokenPrefix} {
+		subject := prefix + strings.TrimPrefix(c.uploads.prefix, tenancy.PublicPrefix) + "*"
+		subscription, err := c.fleet.Conn.Subscribe(subject, func(request *nats.Msg) { c.serve(request, handle) })
+		if err != nil {
+			return err
+		}
+		c.lasting = append(c.lasting, subscription)
+	}
+	return nil
 }
 
 // uploads holds those that wait for their next request. A request takes its upload out, so it needs no lock of its own.
@@ -78,6 +105,12 @@ func (all *uploads) charge(u *upload, more int) error {
 	return nil
 }
 
+func (all *uploads) none() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return len(all.held) == 0
+}
+
 func (all *uploads) forget(u *upload) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -99,7 +132,7 @@ func (all *uploads) park(u *upload) string {
 	u.expiry = time.AfterFunc(uploadIdleLimit, func() {
 		if idle := all.take(subject, caller); idle != nil {
 			all.forget(idle)
-			idle.workspace.Close()
+			idle.close()
 		}
 	})
 	return u.subject
@@ -122,7 +155,7 @@ func (all *uploads) closeAll() {
 	defer all.mu.Unlock()
 	for _, u := range all.parked {
 		u.expiry.Stop()
-		u.workspace.Close()
+		u.close()
 	}
 	all.parked = nil
 }

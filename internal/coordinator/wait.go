@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -17,8 +16,6 @@ const (
 	// A reply that waits for news comes empty after this long, so that its client can tell a quiet job from a dead coordinator.
 	longPoll  = 10 * time.Second
 	pollEvery = time.Second
-	// A worker must be missing for this long before its job is given up, since the roster empties whenever JetStream is away.
-	missingFor = 2 * fleet.HeartbeatEvery
 	// A result holds this much of each stream.
 	resultOutputBytes = 256 << 10
 )
@@ -32,8 +29,6 @@ type waiter struct {
 	watch  *fleet.Watch
 	ticket fleet.Ticket
 	ending *fleet.Ending
-	// missed is when the job's worker was first found gone.
-	missed time.Time
 }
 
 // find loads a job that an earlier request submitted.
@@ -72,33 +67,33 @@ func (w *waiter) nextWithin(patience time.Duration) error {
 }
 
 func (w *waiter) poll() error {
-	state, err := w.fleet.Ledger.State(w.ctx, w.ticket.Ref())
+	ctx, cancel := context.WithTimeout(w.ctx, longPoll)
+	defer cancel()
+	state, err := w.fleet.Ledger.State(ctx, w.ticket.Ref())
 	if w.ending = state.Ending; err != nil || w.ending != nil {
 		return err
-	}
-	running := true
-	if state.Started != nil {
+	} else if state.Started != nil {
 		w.ticket = state.Started.Ticket
-		if running, err = w.fleet.Roster.Running(w.ctx, state.Started); err != nil {
-			return err
-		}
 	}
-	switch {
-	case time.Now().After(w.ticket.Deadline()):
-		w.ending, err = w.fleet.Ledger.Abandon(w.ctx, w.ticket, "no worker ended the job in time")
-	case running:
-		w.missed = time.Time{}
-	case w.missed.IsZero():
-		w.missed = time.Now()
-	case time.Since(w.missed) > missingFor:
-		w.ending, err = w.fleet.Ledger.Abandon(w.ctx, w.ticket, fmt.Sprintf("the worker %s died while it ran the job", state.Started.Worker))
-	}
+	w.ending, err = w.enforce(ctx, w.ticket, state)
 	return err
 }
 
 // reply waits for as long as the request asked.
 func (w *waiter) reply(request api.ExecRequest) (api.Result, error) {
-	accept := sync.OnceValue(func() error { return w.fleet.Ledger.Accept(w.ctx, w.ticket) })
+	ctx, cancel := context.WithTimeout(w.Coordinator.ctx, time.Until(w.ticket.Deadline())+w.settings.RequestTimeout)
+	defer cancel()
+	if w.ending == nil { // The wait has the job's deadline, and not the request's.
+		w.ctx = ctx
+	}
+	accepted := false
+	accept := func() (err error) {
+		if !accepted {
+			err = w.fleet.Ledger.Accept(w.ctx, w.ticket)
+		}
+		accepted = err == nil
+		return err
+	}
 	for waited := false; w.ending == nil && !request.Detach && !request.StdinOpen && (!waited || !request.Stream); waited = true {
 		if time.Since(w.ticket.Submitted) >= pollEvery {
 			_ = accept() // Others can then find it in a list, and kill it. This caller needs none of that.

@@ -4,47 +4,88 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth/berth/internal/fleet"
+	"github.com/berth/berth/pkg/api"
 )
 
-// workers caches the roster. A worker that joins or leaves says so; one that dies is missed this much later.
+// A job waits this long for the roster to be read again, and then goes by the last reading.
+const rosterPatience = 2 * time.Second
+
+// workers keeps the roster at hand. A worker that joins or leaves says so; one that dies is missed at the next sweep.
 type workers struct {
 	roster *fleet.Roster
-
-	mu     sync.Mutex
-	cached roster
-	readAt time.Time
+	latest atomic.Pointer[reading]
+	// changed is when a worker last announced itself or left, and reading is held while jobs wait to see that.
+	changed atomic.Pointer[time.Time]
+	reading sync.Mutex
+	// left holds the IDs of those that have said that they are gone, until the roster is settled.
+	left sync.Map
 }
 
-const rosterFreshness = time.Second
-
-func (w *workers) forget() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.readAt = time.Time{}
+type reading struct {
+	members roster
+	began   time.Time
 }
 
-func (w *workers) list(ctx context.Context) (roster, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if time.Since(w.readAt) > rosterFreshness {
-		members, err := w.roster.Members(ctx)
-		if err != nil {
-			return nil, err
-		}
-		w.cached, w.readAt = members, time.Now()
+func (w *workers) notice(left string) {
+	w.left.Store(left, nil)
+	w.changed.Store(new(time.Now()))
+}
+
+// read reads the roster afresh. Unless that is settled, the workers that were there before are still taken to be.
+func (w *workers) read(ctx context.Context) (present roster, settled bool, err error) {
+	began := time.Now()
+	if present, err = w.roster.Members(ctx); err != nil {
+		return nil, false, err
 	}
-	return w.cached, nil
+	if settled = w.roster.Settled(); settled {
+		w.left.Clear()
+	}
+	for {
+		last, next := w.latest.Load(), &reading{slices.Clone(present), began}
+		if last != nil && last.began.After(began) {
+			return present, settled, nil
+		} else if last != nil && !settled {
+			for _, member := range last.members {
+				_, left := w.left.Load(member.ID)
+				if _, found := present.find(member.ID); !found && !left {
+					next.members = append(next.members, member)
+				}
+			}
+		}
+		if w.latest.CompareAndSwap(last, next) {
+			return present, settled, nil
+		}
+	}
+}
+
+// list returns the workers to decide by.
+func (w *workers) list(ctx context.Context) roster {
+	if w.changed.Load() != nil {
+		w.reading.Lock()
+		if changed := w.changed.Load(); changed != nil {
+			if w.latest.Load().began.Before(*changed) {
+				ctx, cancel := context.WithTimeout(ctx, rosterPatience)
+				_, _, _ = w.read(ctx) // The sweep tries again.
+				cancel()
+			}
+			w.changed.CompareAndSwap(changed, nil)
+		}
+		w.reading.Unlock()
+	}
+	return w.latest.Load().members
 }
 
 type roster []fleet.Member
 
-func (r roster) backends() []string {
+// backends lists those on which some worker would take a job that needs a version of the protocol.
+func (r roster) backends(protocol int) []string {
 	backends := []string{}
 	for _, member := range r {
-		if member.Problem == "" && !slices.Contains(backends, member.Backend) {
+		if member.Problem == "" && !member.Draining && member.Protocol >= protocol && !slices.Contains(backends, member.Backend) {
 			backends = append(backends, member.Backend)
 		}
 	}
@@ -52,8 +93,27 @@ func (r roster) backends() []string {
 	return backends
 }
 
+func (r roster) offers(backend string, protocol int) bool {
+	return slices.ContainsFunc(r.backends(protocol), func(offered string) bool { return backend == offered || backend == api.BackendAuto })
+}
+
+func (r roster) find(worker string) (member fleet.Member, found bool) {
+	if i := slices.IndexFunc(r, func(member fleet.Member) bool { return member.ID == worker }); i >= 0 {
+		return r[i], true
+	}
+	return member, false
+}
+
 func (r roster) has(worker string) bool {
-	return slices.ContainsFunc(r, func(member fleet.Member) bool { return member.ID == worker && member.Problem == "" })
+	member, found := r.find(worker)
+	return found && member.Problem == ""
+}
+
+// serves reports whether some worker pulls from a lane, or has jobs of it in hand.
+func (r roster) serves(lane fleet.Lane) bool {
+	return slices.ContainsFunc(r, func(member fleet.Member) bool {
+		return member.Problem == "" && (member.ID == lane.Owner() || member.Backend == lane.Backend())
+	})
 }
 
 // problem returns why some worker takes no jobs.
@@ -64,14 +124,4 @@ func (r roster) problem() string {
 		}
 	}
 	return ""
-}
-
-func (c *Coordinator) reclaimRegularly() {
-	c.every(func() time.Duration { return fleet.HeartbeatEvery }, "reclaiming the jobs of dead workers", func() error {
-		roster, err := c.workers.list(c.ctx)
-		if err != nil {
-			return err
-		}
-		return c.fleet.Queue.Reclaim(c.ctx, roster.has)
-	})
 }

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
@@ -114,14 +115,16 @@ func (c *Coordinator) change(this *call, request api.ChangeRequest) (api.Commit,
 		return api.Commit{}, err
 	}
 	var room int64
+	var lasting context.Context
+	lasting, u.cancel = context.WithCancel(c.ctx)
 	if u.hidden, err = c.hidden(this, u.workspace.Info()); err == nil {
 		room, err = c.fleet.Storage.Quota(this.ctx, this.caller.Tenant)
 	}
 	if err == nil {
-		u.batch, err = files.NewBatch(c.ctx, u.workspace, u.hidden, room)
+		u.batch, err = files.NewBatch(lasting, u.workspace, u.hidden, room)
 	}
 	if err != nil {
-		u.workspace.Close()
+		u.close()
 		return api.Commit{}, err
 	}
 	u.add = u.batch.Add
@@ -138,11 +141,12 @@ func (c *Coordinator) continueChange(this *call, request api.ChangeRequest) (api
 
 // advance adds a request to an upload that the caller holds, and then parks it or ends it.
 func (c *Coordinator) advance(this *call, u *upload, request api.ChangeRequest) (api.Commit, error) {
+	defer context.AfterFunc(this.ctx, u.cancel)()
 	parked := false
 	defer func() {
 		if !parked {
 			c.uploads.forget(u)
-			u.workspace.Close()
+			u.close()
 		}
 	}()
 	if request.Abort {

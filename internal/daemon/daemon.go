@@ -22,10 +22,8 @@ import (
 	"github.com/berth/berth/internal/natsenv"
 	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/internal/version"
+	"github.com/berth/berth/pkg/jetstreamfs"
 )
-
-// A process may start before NATS or S3 does, and waits this long for them.
-const startPatience = 2 * time.Minute
 
 // A Program is one of the fleet's.
 type Program struct {
@@ -78,7 +76,7 @@ func Main(program Program, args []string) int {
 	flags.StringVar(&s.stateDir, "state-dir", "", "`folder` of this process's own, for caches and scratch space (default: a temporary one)")
 	flags.StringVar(&s.http, "http", "", "`address` at which to serve /healthz, /readyz and /metrics")
 	s.telemetry.Flags(flags)
-	flags.DurationVar(&s.drain, "drain", 30*time.Second, "how long running jobs get to end after SIGTERM")
+	flags.DurationVar(&s.drain, "drain", 30*time.Second, "how long the jobs and requests in hand get to end after SIGTERM")
 	if slices.Equal(args, []string{"--version"}) { // It is no flag, or BERTH_VERSION would set it.
 		fmt.Println(version.Line(program.Name))
 		return 0
@@ -93,12 +91,16 @@ func Main(program Program, args []string) int {
 		s.options, err = FleetOptions()
 		err = errors.Join(err, FromEnvironment(flags), s.check(), s.telemetry.Check())
 	}
+	if err == nil && s.id != "" {
+		err = jetstreamfs.CheckName("process", s.id)
+	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program.Name, err)
 		return 2
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal cuts the drain short.
 	if err := s.run(ctx, program); err != nil && !errors.Is(err, context.Canceled) {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program.Name, err)
 		return 1
@@ -143,10 +145,24 @@ func (s *settings) run(ctx context.Context, program Program) (err error) {
 	defer func() { err = errors.Join(err, process.Close()) }()
 	process.Health.Joined(process.Fleet)
 	log.Info("started", "id", process.ID)
-	return program.Run(ctx, process)
+	// NATS is given up only when it refuses the credentials, and then the process is of no use.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	closed := conn.StatusChanged(nats.CLOSED)
+	go func() {
+		select {
+		case <-closed:
+			giveUp()
+		case <-ctx.Done():
+		}
+	}()
+	if err = program.Run(ctx, process); conn.IsClosed() {
+		return fmt.Errorf("NATS closed the connection for good: %w", cmp.Or(conn.LastError(), nats.ErrConnectionClosed))
+	}
+	return err
 }
 
-func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, log *slog.Logger) (*fleet.Fleet, error) {
+func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, log *slog.Logger) (joined *fleet.Fleet, err error) {
 	attempt := func() (*fleet.Fleet, error) {
 		if !conn.IsConnected() {
 			return nil, fmt.Errorf("not connected to NATS: %w", cmp.Or(conn.LastError(), nats.ErrNoServers))
@@ -161,16 +177,9 @@ func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, l
 		}
 		return fleet.Open(ctx, conn, store, s.options)
 	}
-	for start := time.Now(); ; {
-		joined, err := attempt()
-		if err == nil || conn.IsClosed() || time.Since(start) > startPatience {
-			return joined, err
-		}
-		log.Warn("waiting to start", "error", err)
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	err = fleet.Await(ctx, conn, log, func() (err error) {
+		joined, err = attempt()
+		return err
+	})
+	return joined, err
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/berth/berth/internal/image"
 	"github.com/berth/berth/internal/mount"
 	"github.com/berth/berth/pkg/api"
@@ -17,14 +19,20 @@ import (
 	"github.com/berth/berth/pkg/policy"
 )
 
-// Protocol is the version of the messages between coordinators and workers.
-const Protocol = 1
+const (
+	// MaxQueueWait is how long a job may wait for a worker before it fails.
+	MaxQueueWait = time.Hour
+	// MaxTimeout is the longest that a job may run, and how long a service does.
+	MaxTimeout = 24 * time.Hour
+	// Grace is how long a worker gets to commit a job after its timeout. A coordinator then declares it lost.
+	Grace = 15 * time.Minute
+)
 
-// MaxQueueWait is how long a job may wait for a worker before it fails.
-const MaxQueueWait = time.Hour
-
-// MaxTimeout is the longest that a job may run, and how long a service does.
-const MaxTimeout = 24 * time.Hour
+// The reasons of jobs that ended in the queue.
+const (
+	KilledWaiting = "the job was killed before it started"
+	WaitedTooLong = "the job reached the limit of an hour in the queue"
+)
 
 // A Ticket is what any process needs in order to end a job.
 type Ticket struct {
@@ -49,8 +57,11 @@ type Ticket struct {
 
 // A Job is a decided request, as it travels to a worker.
 type Job struct {
+	// Protocol is the version that a process must know to handle the job.
 	Protocol int `json:"protocol"`
 	Ticket
+	// Keyed says that its caller may submit it again, so the queue may have a second copy.
+	Keyed bool `json:"keyed,omitempty"`
 	// Exec is what policy was told. Its Command is left out on the way, since it may not be UTF-8.
 	Exec    policy.Exec `json:"exec"`
 	Command []byte      `json:"command"`
@@ -95,11 +106,17 @@ func (j *Job) Size() int {
 // A Listed is a job in a listing.
 type Listed struct {
 	Ticket
-	// Taken says that an isolate worker has it. No start is recorded for such a job.
-	Taken bool `json:"-"`
+	// Delivered says that the queue has given it to a worker.
+	Delivered bool `json:"-"`
 	// Cursor is for listing on from there.
 	Cursor uint64 `json:"-"`
+
+	header nats.Header
+	data   []byte
 }
+
+// Taken reports whether an isolate worker has the job. No start is recorded for such a job.
+func (l Listed) Taken() bool { return l.Delivered && l.Backend == api.BackendIsolate }
 
 // Key names the job's workspace.
 func (t Ticket) Key() jetstreamfs.Key {
@@ -111,7 +128,7 @@ func (t Ticket) Ref() JobRef { return JobRef{t.Caller.Tenant, t.ID} }
 
 // Deadline is when a job that has not ended is given up: it has had time to queue, run and commit on two backends.
 func (t Ticket) Deadline() time.Time {
-	return t.Submitted.Add(MaxQueueWait + 2*t.Timeout + 30*time.Minute)
+	return t.Submitted.Add(MaxQueueWait + 2*(t.Timeout+Grace))
 }
 
 // Result returns a result with all that is known before the job runs. An empty reason is the decision's.
@@ -144,6 +161,8 @@ func (r JobRef) key() string { return token(r.Tenant) + "." + r.ID }
 
 // token fits a checked name into one token of a subject.
 func token(name string) string { return strings.ReplaceAll(name, ".", "=") }
+
+func untoken(token string) string { return strings.ReplaceAll(token, "=", ".") }
 
 var (
 	idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)

@@ -41,7 +41,7 @@ func (l *Leases) Acquire(ctx context.Context, machine Machine, worker string) (s
 			return holder, err
 		}
 		if holder != "" {
-			if member, err := l.roster.Member(ctx, holder); err != nil || (member.ID != "" && member.Problem == "") {
+			if alive, err := l.roster.alive(ctx, holder, func(member Member) bool { return member.Problem == "" }); err != nil || alive {
 				return holder, err
 			}
 		}

@@ -21,9 +21,13 @@ const recordLifetime = 4 * 24 * time.Hour
 
 // A State is how far a job has come. Its fields are set in their order, and never unset.
 type State struct {
+	// Claims counts the isolate workers that have taken the job over, and Delivery is the number of the last one's
+	// delivery. Only that one may end it. A first delivery runs as claim zero, with no record.
+	Claims   int    `json:"claims,omitempty"`
+	Delivery uint64 `json:"delivery,omitempty"`
 	// Escalation says that the isolate's attempt is over.
 	Escalation *api.Escalation `json:"escalation,omitempty"`
-	// Started says that a command which may have outside effects is under way, and so must not be run again.
+	// Started says that a command which may have outside effects, or whose output may have been seen, must not be run again.
 	Started *Start  `json:"started,omitempty"`
 	Ending  *Ending `json:"ending,omitempty"`
 
@@ -35,8 +39,9 @@ type Start struct {
 	Worker      string `json:"worker"`
 	Incarnation string `json:"incarnation"`
 	// Claim tells this start from another by the same worker.
-	Claim  string `json:"claim"`
-	Ticket Ticket `json:"ticket"`
+	Claim  string    `json:"claim"`
+	At     time.Time `json:"at,omitzero"`
+	Ticket Ticket    `json:"ticket"`
 }
 
 // An Ending is a job's result. It holds short output and changes itself; longer ones are in Outputs.
@@ -102,36 +107,6 @@ func (l *Ledger) Advance(ctx context.Context, job JobRef, seen State, change fun
 			return seen, err
 		}
 	}
-}
-
-// End records a job's ending, unless it has one. It returns the ending that stands.
-func (l *Ledger) End(ctx context.Context, job JobRef, seen State, ending Ending) (*Ending, error) {
-	state, err := l.Advance(ctx, job, seen, func(state *State) bool {
-		state.Ending = &ending
-		return true
-	})
-	return state.Ending, err
-}
-
-// Abandon ends a job whose worker is gone. The head decides: either an abort receipt goes into it, after
-// which the job cannot commit and is lost, or the job has committed, and its receipt gives its result.
-func (l *Ledger) Abandon(ctx context.Context, ticket Ticket, reason string) (*Ending, error) {
-	ending := ticket.Ending(api.StatusLost, reason)
-	workspace, err := l.store.Workspace(ctx, ticket.Key(), jetstreamfs.Create)
-	if err != nil {
-		return nil, err
-	}
-	defer workspace.Close()
-	receipt, err := workspace.Abort(ctx, ticket.ID)
-	if err != nil {
-		return nil, err
-	}
-	if ending.Base, ending.Revision = receipt.Revision, receipt.Revision; !receipt.Aborted {
-		if ending, err = Recall(ctx, workspace, receipt); err != nil {
-			return nil, err
-		}
-	}
-	return l.End(ctx, ticket.Ref(), State{}, ending)
 }
 
 // Accept makes a job known to every coordinator, so that any can wait for it.

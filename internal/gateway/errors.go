@@ -45,7 +45,7 @@ func writeError(w http.ResponseWriter, err error) {
 	case http.StatusUnauthorized: // Never Basic: a browser would ask for a password, and then send it unasked.
 		w.Header().Set("WWW-Authenticate", `Bearer realm="berth"`)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Retry-After", strconv.FormatInt(max(1, (refusal.Error.RetryAfterMS+999)/1000), 10))
 	}
 	w.Header().Del("Content-Disposition")
 	_ = writeJSON(w, status, refusal)

@@ -37,7 +37,9 @@ type Config struct {
 	Others map[string]http.Handler
 	// Patience is how long a client may stall. The default is 30 seconds.
 	Patience time.Duration
-	Log      *slog.Logger
+	// Drain is how long the requests in hand get to end when it stops. The default is a second.
+	Drain time.Duration
+	Log   *slog.Logger
 }
 
 // A Gateway is an http.Handler.

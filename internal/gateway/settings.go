@@ -119,7 +119,7 @@ func (g *Gateway) Serve(listener net.Listener, secure *tls.Config) (stop func())
 	}
 	go func() { _ = server.Serve(listener) }()
 	return func() {
-		ctx, cancel := context.WithTimeout(serving, stopPatience)
+		ctx, cancel := context.WithTimeout(serving, max(g.config.Drain, stopPatience))
 		defer cancel()
 		_ = server.Shutdown(ctx)
 		_ = server.Close()

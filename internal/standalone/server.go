@@ -136,7 +136,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	if s.coordinator, err = coordinator.Start(ctx, joined, &settings.Settings); err != nil {
 		return nil, err
 	}
-	s.atClose(s.coordinator.Close)
+	s.atClose(func() { s.coordinator.Close(time.Second) })
 	if err := s.serveHTTP(listener, settings, joined.Ledger, log); err != nil {
 		return nil, err
 	}

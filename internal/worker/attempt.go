@@ -35,8 +35,6 @@ type attempt struct {
 	shell   []byte
 	outcome job.Outcome
 	ending  fleet.Ending
-	// overtaken says that another delivery of the job was first to have an outside effect.
-	overtaken bool
 }
 
 // run runs the job, and again for as long as the isolate's attempts conflict and nobody has seen their output.
@@ -81,8 +79,8 @@ func (a *attempt) run(mayRerun bool) error {
 	if !a.hasMachines() {
 		a.job.Reached = a.ending.Hosts
 	}
-	if a.overtaken { // The job's ending is the other delivery's to give.
-		return errElsewhere
+	if errors.Is(context.Cause(a.ctx), errOvertaken) { // The job's ending is the other delivery's to give.
+		return errOvertaken
 	}
 	if escalation := a.escalation(err, stopped); escalation != nil {
 		return a.escalate(*escalation)
@@ -108,11 +106,7 @@ func (a *attempt) run(mayRerun bool) error {
 // markEffect records durably that an isolate job is about to act outside its workspace.
 func (a *attempt) markEffect() error {
 	a.output.stay()
-	ours, err := a.markStarted()
-	if a.overtaken = errors.Is(err, errElsewhere); err == nil && !ours {
-		err = errors.New("the job has ended elsewhere")
-	}
-	return err
+	return a.markStarted()
 }
 
 // repeatable reports whether the attempt has left nothing that cannot be taken back: no output seen, no input dropped, and no outside effect.
@@ -231,11 +225,4 @@ func (a *attempt) describeOutcome(stopped error) {
 	case outcome.Limit != nil:
 		ending.Limit, ending.Warnings = outcome.Limit.Name, append(ending.Warnings, outcome.Limit.Error())
 	}
-}
-
-// staying reports whether the attempt has done what no other backend could.
-func (o *output) staying() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.stays
 }

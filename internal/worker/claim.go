@@ -2,10 +2,8 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,21 +20,15 @@ import (
 )
 
 const (
-	// A job that has taken down this many isolate workers is not given another.
-	maxIsolateDeliveries = 4
 	// While storage is down, a worker holds a finished job's changes for this long.
-	storagePatience = 2 * time.Minute
+	storagePatience = 10 * time.Minute
 	// A job that has not run yet has nothing to lose, so its caller hears sooner.
 	openPatience = 10 * time.Second
 	// A job that waited longer than this in the queue may have been killed there.
 	freshFor = 100 * time.Millisecond
 )
 
-var (
-	errKilled = errors.New("the job was killed")
-	// errElsewhere says that a live worker is running the job, and that this copy is only a reminder.
-	errElsewhere = errors.New("another worker has the job")
-)
+var errKilled = errors.New("the job was killed")
 
 // A claim is one delivery of a job.
 type claim struct {
@@ -48,10 +40,19 @@ type claim struct {
 	// trace and began are set when the job gets its slot.
 	trace context.Context
 	began time.Time
+	// delivery counts from one. Queued is how long the job had waited when it began to run.
+	delivery uint64
+	queued   time.Duration
 	// ctx ends when the command must stop. What follows the command runs on Worker.running.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
+	// number is the claim's among the state's Claims, and token is in the state's Start if this claim made that.
+	number  int
+	token   string
+	marking sync.Mutex
+	// committed says that the head has this claim's receipt, so its ending is the true one.
+	committed bool
 	state     fleet.State
 	workspace *jetstreamfs.Workspace
 	// machine is guarded by the Worker's lock.
@@ -66,8 +67,9 @@ type claim struct {
 // acknowledge takes a job out of the queue, unless handling it must be tried again.
 func (c *claim) acknowledge(err error) {
 	switch {
-	case err == nil:
+	case err == nil || c.state.Ending != nil:
 		_ = c.message.Ack() // If this is lost, the next delivery finds the job ended.
+	case errors.Is(err, errOvertaken): // The message is the other claim's now, and giving it back would end that one too.
 	case errors.Is(err, errShutdown):
 		_ = c.message.Nak()
 	default:
@@ -98,13 +100,15 @@ func (c *claim) handle() error {
 		return stateErr
 	case c.state.Ending != nil:
 		return nil
-	case c.job.StdinOpen && !c.hasMachines() && !c.firstDelivery() && c.state.Started == nil:
+	case c.job.StdinOpen && !c.hasMachines() && c.state.Claims > 0 && c.state.Started == nil:
 		return c.abandon("its worker went away with the input that it had been sent")
 	case c.state.Escalation != nil && !c.hasMachines():
 		return c.escalate(*c.state.Escalation)
 	case c.state.Started != nil:
 		return c.settleStarted()
-	case openErr != nil && c.firstDelivery():
+	case c.hasMachines() && c.state.Claims > 0 && c.state.Escalation == nil: // A copy under the same key went to the isolate.
+		return errElsewhere
+	case openErr != nil && c.untouched():
 		return c.refuse(api.StatusFailed, openErr.Error())
 	case openErr != nil: // An earlier delivery may have committed, and only the head can say.
 		return openErr
@@ -120,23 +124,22 @@ func (c *claim) handleService() (err error) {
 	return c.settleStarted()
 }
 
-func (c *claim) deliveries() uint64 {
-	metadata, err := c.message.Metadata()
-	if err != nil {
-		return 1
-	}
-	return metadata.NumDelivered
-}
-
-func (c *claim) firstDelivery() bool { return c.deliveries() == 1 }
+// untouched reports whether this is the job's first delivery, so that it can fail without asking the head.
+func (c *claim) untouched() bool { return c.delivery == 1 && c.state.Claims == 0 }
 
 // admit runs a job that, as far as its record says, has not run.
 func (c *claim) admit() error {
-	if _, found, err := c.workspace.Receipt(c.running, c.job.ID); err != nil && c.firstDelivery() {
+	untouched := c.untouched()
+	if !c.hasMachines() && !c.alone() {
+		if err := c.takeOver(); err != nil {
+			return err
+		}
+	}
+	if _, found, err := c.workspace.Receipt(c.running, c.job.ID); err != nil && untouched {
 		return c.refuse(api.StatusFailed, err.Error())
 	} else if err != nil {
 		return err
-	} else if found || (!c.hasMachines() && c.deliveries() > maxIsolateDeliveries) {
+	} else if found || c.number > maxIsolateClaims {
 		return c.abandon("its workers kept dying")
 	}
 	waited := time.Since(c.job.Submitted)
@@ -144,19 +147,19 @@ func (c *claim) admit() error {
 		c.checkKilled(c.running)
 	}
 	if errors.Is(context.Cause(c.ctx), errKilled) {
-		return c.refuse(api.StatusKilled, "the job was killed before it started")
+		return c.refuse(api.StatusKilled, fleet.KilledWaiting)
 	} else if waited > fleet.MaxQueueWait {
-		return c.refuse(api.StatusFailed, fmt.Sprintf("the job reached the limit of %v in the queue", fleet.MaxQueueWait))
+		return c.refuse(api.StatusFailed, fleet.WaitedTooLong)
 	}
 	if c.hasMachines() {
 		if here, err := c.lease(); err != nil || !here {
 			return err
-		}
-		if ours, err := c.markStarted(); err != nil || !ours {
+		} else if err := c.markStarted(); err != nil {
 			return err
 		}
 	}
 	c.ended(telemetry.Open, c.began)
+	c.queued = time.Since(c.job.Submitted)
 	return c.run()
 }
 
@@ -164,64 +167,6 @@ func (c *claim) checkKilled(ctx context.Context) {
 	if killed, _ := c.fleet.Ledger.Killed(ctx, c.job.Ref()); killed {
 		c.stop(errKilled)
 	}
-}
-
-// lease takes the workspace's machine, or hands the job to the worker that has it.
-func (c *claim) lease() (here bool, err error) {
-	machine := fleet.Machine{Tenant: c.job.Caller.Tenant, Workspace: c.workspace.Info().ID, Backend: c.Backend}
-	c.mu.Lock()
-	c.machine = machine
-	c.mu.Unlock()
-	holder, err := c.fleet.Leases.Acquire(c.running, machine, c.ID)
-	if err != nil {
-		return false, err
-	} else if holder != c.ID {
-		return false, c.fleet.Queue.Add(c.traced(), fleet.OwnLane(holder), &c.job, "forwarded."+rand.Text())
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.machines[machine.Workspace] = machine
-	return true, nil
-}
-
-// markStarted records durably that the command is about to run, and reports whether this claim is the one to run it.
-func (c *claim) markStarted() (ours bool, err error) {
-	start := &fleet.Start{Worker: c.ID, Incarnation: c.member.Incarnation, Claim: rand.Text(), Ticket: c.job.Ticket}
-	if err := c.advance(func(state *fleet.State) bool {
-		if state.Started != nil {
-			return false
-		}
-		state.Started = start
-		return true
-	}); err != nil || c.state.Ending != nil {
-		return false, err
-	}
-	if c.state.Started.Claim != start.Claim {
-		return false, errElsewhere
-	}
-	return true, nil
-}
-
-// settleStarted deals with a job that was started before. It is never run again.
-func (c *claim) settleStarted() error {
-	start := c.state.Started
-	if start.Incarnation != c.member.Incarnation { // Ours would be in the claims, and so not have come here.
-		if running, err := c.fleet.Roster.Running(c.running, start); err != nil {
-			return err
-		} else if running {
-			return errElsewhere
-		}
-	}
-	return c.abandon(fmt.Sprintf("the worker %s died while it ran the job", start.Worker))
-}
-
-// abandon ends the job as its receipt says, or as lost if it has none.
-func (c *claim) abandon(reason string) error {
-	// A stopping worker still tries once, so that its jobs' callers need not wait for their claims to lapse.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.running), openPatience)
-	defer cancel()
-	_, err := c.fleet.Ledger.Abandon(ctx, c.job.Ticket, reason)
-	return err
 }
 
 // refuse ends a job that changed nothing.
@@ -235,24 +180,17 @@ func (c *claim) refuse(status, reason string) error {
 
 func (c *claim) end(ending fleet.Ending) error {
 	defer c.ended(telemetry.Record, time.Now())
-	ending.DurationMS = c.job.Result("", "").DurationMS
-	return c.advance(func(state *fleet.State) bool {
-		if state.Started != nil && state.Started.Incarnation != c.member.Incarnation { // Another worker runs it, and may yet commit.
-			return false
-		}
+	took := time.Since(c.job.Submitted)
+	ending.DurationMS, ending.QueuedMS = float64(took.Microseconds())/1000, float64(c.queued.Microseconds())/1000
+	err := c.advance(func(state *fleet.State) bool {
 		state.Ending = &ending
 		return true
 	})
-}
-
-func (c *claim) advance(change func(*fleet.State) bool) error {
-	return c.retry(storagePatience, func(error) bool { return true }, func() error {
-		state, err := c.fleet.Ledger.Advance(c.running, c.job.Ref(), c.state, change)
-		if err == nil {
-			c.state = state
-		}
-		return err
-	})
+	if err == nil && c.job.ServiceOf == "" {
+		c.endedJobs.Add(1)
+		c.endedMicroseconds.Add((took - c.queued).Microseconds())
+	}
+	return err
 }
 
 // escalate gives the job back to policy. The isolate's attempt is first recorded as over, so that no later delivery repeats it.
@@ -274,7 +212,7 @@ func (c *claim) escalate(escalation api.Escalation) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(c.running, 15*time.Second)
+	ctx, cancel := context.WithTimeout(c.running, fleet.ClaimLifetime)
 	defer cancel()
 	reply, err := c.fleet.Conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: fleet.SubjectEscalate, Header: tracing.Header(c.traced()), Data: request})
 	if err == nil && len(reply.Data) > 0 {

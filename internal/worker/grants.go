@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/changes"
 	"github.com/berth/berth/internal/fleet"
@@ -92,7 +93,9 @@ func (c *claim) judgeCommit(workspace *jetstreamfs.Workspace, edit *jetstreamfs.
 	if err != nil {
 		return decision, "", err
 	}
-	err = c.retry(storagePatience, func(error) bool { return true }, func() (err error) {
+	const doubtFor = 2 * time.Minute // An error that is not known to pass may be the decision log's.
+	began := time.Now()
+	err = c.retry(storagePatience, func(err error) bool { return jetstreamfs.Transient(err) || time.Since(began) < doubtFor }, func() (err error) {
 		q := fleet.Question{Input: c.job.PolicyInput(policy.ActionCommit, workspace.Info().Settings.Labels)}
 		q.Changes = changes.Between(c.running, edit.Base(), edit.Tree(), "")
 		if q.Veto, err = hiding.Uprooted(c.running, workspace.Info().ID, workspace.Tree(), hidden, edit); err == nil && q.Veto == "" {

@@ -142,6 +142,9 @@ func (o *output) flush(n int) {
 func (o *output) store(part fleet.Part) bool {
 	c, name := o.claim, rand.Text()
 	part.Offset = o.stored[0] + o.stored[1]
+	if !o.broken && !o.shown && !c.hasMachines() { // A second run would show its output again.
+		o.broken = c.markStarted() != nil
+	}
 	if !o.broken {
 		err := c.retry(outputPatience, func(error) bool { return true }, func() error {
 			return c.fleet.Outputs.Append(c.running, c.job.Ref(), name, part)
@@ -177,6 +180,13 @@ func (o *output) stay() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.stays = true
+}
+
+// staying reports whether the attempt has done what no other backend could.
+func (o *output) staying() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.stays
 }
 
 func (o *output) close() {

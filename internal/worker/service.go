@@ -49,6 +49,11 @@ func (a *attempt) settleLeftovers(committed bool) {
 
 // leave makes a service of what a job that has committed left running. Its error says why that had to end instead.
 func (a *attempt) leave(processes job.Service) (id string, err error) {
+	if !a.committed { // With nothing to commit, it has not learnt whether it was declared lost.
+		if err := a.checkClaim(); err != nil {
+			return "", err
+		}
+	}
 	c := &claim{Worker: a.Worker, job: a.serviceJob(), taken: time.Now()}
 	c.ctx, c.stop = context.WithCancelCause(a.serving)
 	s := &service{attempt: &attempt{claim: c, Attempt: job.Attempt{Command: a.Command, Net: a.Net}}, processes: processes, lower: a.Edit.Base(), lowerRevision: a.ending.Base}
@@ -94,7 +99,7 @@ func (s *service) admit(workspace *jetstreamfs.Workspace) error {
 	}
 	s.job.DecisionID, s.job.Reason = id, fmt.Sprintf("the job %s left it running", s.job.ServiceOf)
 	s.ending = s.job.Ending(api.StatusExited, "")
-	if _, err := s.markStarted(); err != nil {
+	if err := s.markStarted(); err != nil {
 		return err
 	}
 	if err := errors.Join(s.fleet.Ledger.Accept(s.running, s.job.Ticket), s.fleet.Queue.Add(s.running, fleet.OwnLane(s.ID), &s.job, "service")); err != nil {
@@ -122,7 +127,7 @@ func (s *service) run() {
 	if err = s.conclude(stopped, err); errors.Is(err, errShutdown) {
 		err = s.abandon("the worker was stopped before the service's last changes were committed")
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errOvertaken) {
 		s.log.Warn("a service's end could not be recorded", "job", s.job.ID, "error", err)
 	}
 	s.dropMark()

@@ -80,6 +80,12 @@ func (t *serviceTable) await(ctx context.Context, workspace, domain string, revi
 	return news
 }
 
+func (t *serviceTable) any(workspace string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.running[workspace]) > 0
+}
+
 func (t *serviceTable) forget(workspace string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

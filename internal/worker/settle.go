@@ -52,6 +52,9 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 		Job: a.job.ID, Caller: a.job.Caller.Name, Backend: a.Backend, Command: a.Command,
 		Regenerated: decision.Regenerates, Notes: notes, SpareNotes: shellNotePrefix + "mcp-", Memo: a.output.describe(a.ending).Memo(),
 	}
+	if !a.hasMachines() {
+		opts.Claim = fleet.ClaimName(a.job.ID, a.number)
+	}
 	return a.commit(opts, mayRerun && a.repeatable())
 }
 
@@ -74,7 +77,7 @@ func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committ
 	}
 	switch {
 	case err == nil && bytes.Equal(receipt.Memo, opts.Memo):
-		a.ending.Revision = receipt.Revision
+		a.ending.Revision, a.committed = receipt.Revision, true
 		return true, nil
 	case conflicted && mayRerun:
 		return false, errRerun
@@ -82,6 +85,9 @@ func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committ
 		return false, a.keepInFork(conflict, opts)
 	case err != nil && !unclear && !errors.Is(err, jetstreamfs.ErrAborted):
 		return false, a.fail(err)
+	}
+	if err := a.persist(storagePatience, a.checkClaim); err != nil {
+		return false, err
 	}
 	// Another delivery committed, or the job was declared lost, or a swap may yet land. The head decides.
 	if err := a.abandon(fmt.Sprintf("the job's commit could not be confirmed: %v", err)); err != nil {

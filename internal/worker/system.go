@@ -55,8 +55,9 @@ func withImage(system job.System, store *jetstreamfs.Store, ref *image.Ref) job.
 	return system
 }
 
-// A machineKeeper is a Backend whose machines can be saved and discarded.
+// A machineKeeper is a Backend whose machines can be saved, discarded and retired.
 type machineKeeper interface {
+	Retire(workspace string)
 	Save(ctx context.Context, workspace string) error
 	Discard(ctx context.Context, workspace string) error
 }

@@ -4,9 +4,10 @@ import "time"
 
 // Status describes the fleet. The operator sees all of it. A token sees what the workers offer, and its own tenant's jobs.
 type Status struct {
-	// Tenant and Caller say who asked.
+	// Tenant and Caller say who asked, and Token with what, unless that is the operator.
 	Tenant         string   `json:"tenant"`
 	Caller         string   `json:"caller"`
+	Token          *Token   `json:"token,omitempty"`
 	PolicyRevision string   `json:"policy_revision"`
 	Workers        []Worker `json:"workers"`
 	// Queues has an entry for each backend that has a worker or a job.
@@ -40,7 +41,7 @@ type Worker struct {
 	Machines   int `json:"machines,omitempty"`
 	// Images are those that its machines have now. It can run any other too.
 	Images []string `json:"images,omitempty"`
-	// Ended counts the jobs that it has ended since it started, and EndedMS adds up their durations.
+	// Ended counts the jobs that it has ended since it started, and EndedMS adds up how long they ran.
 	Ended   int64   `json:"ended,omitempty"`
 	EndedMS float64 `json:"ended_ms,omitempty"`
 }

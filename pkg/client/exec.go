@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/berth/berth/pkg/api"
 )
@@ -50,8 +51,7 @@ func (c *Client) Attach(ctx context.Context, request api.ExecRequest, streams St
 		return nil, err
 	}
 	request.Stream = true
-	// The reply comes within about a second, and without it the job could not be killed.
-	first, err := call[api.Result](context.WithoutCancel(ctx), c, api.SubjectExec, request)
+	first, err := c.submit(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +92,22 @@ func (c *Client) Attach(ctx context.Context, request api.ExecRequest, streams St
 		result, err = f.follow(ctx)
 	}
 	return result, errors.Join(failure, err)
+}
+
+// submit outlasts the context: the reply comes within about a second, and without it the job could not be killed.
+// A request with an ID is safe to repeat, and so does not depend on one coordinator.
+func (c *Client) submit(ctx context.Context, job api.ExecRequest) (first api.Result, err error) {
+	r := request{subject: api.SubjectExec, body: job}
+	if job.ID != "" {
+		r.timeout = keyedTimeout
+	}
+	for start := time.Now(); ; time.Sleep(retryPause) {
+		_, err = c.send(context.WithoutCancel(ctx), r, &first)
+		refusal, _ := errors.AsType[*api.Error](err)
+		if job.ID == "" || refusal == nil || refusal.Code != api.CodeUnavailable || ctx.Err() != nil || c.conn.IsClosed() || time.Since(start) > followPatience {
+			return first, err
+		}
+	}
 }
 
 func (c *Client) passSizes(ctx context.Context, job string, sizes <-chan api.Terminal) {

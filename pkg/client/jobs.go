@@ -15,6 +15,9 @@ const (
 	eventsTimeout = 20 * time.Second
 	// A job outlives its coordinator, so one that is being followed is asked after for this long.
 	followPatience = 30 * time.Second
+	// A job with an ID is submitted again after this long without a reply.
+	keyedTimeout = 5 * time.Second
+	retryPause   = 250 * time.Millisecond
 )
 
 // Jobs lists jobs, oldest first.
@@ -28,7 +31,7 @@ func (c *Client) Jobs(ctx context.Context, request api.ListJobsRequest) iter.Seq
 
 // Kill stops a job and all its processes. What it has changed is committed, as after a timeout.
 func (c *Client) Kill(ctx context.Context, job string) error {
-	_, err := call[struct{}](ctx, c, api.SubjectJobKill, api.JobRequest{Job: job})
+	_, err := c.insist(ctx, api.SubjectJobKill, api.JobRequest{Job: job}, nil, &struct{}{})
 	return err
 }
 
@@ -159,8 +162,9 @@ func (c *Client) insist(ctx context.Context, subject string, body any, attached 
 		if !passing(err) || time.Since(failingSince) > followPatience || c.conn.IsClosed() {
 			return data, err
 		}
+		refusal, _ := errors.AsType[*api.Error](err)
 		select {
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(max(retryPause, time.Duration(refusal.RetryAfterMS)*time.Millisecond)):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

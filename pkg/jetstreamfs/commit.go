@@ -16,6 +16,8 @@ type CommitOptions struct {
 	// Job, if set, makes the commit happen once however often it is tried, and leaves a receipt.
 	// JOB.STEP is one of a job's several commits, and aborting JOB stops those too.
 	Job string
+	// Claim, if set, names this one of the tries at a Job. Aborting that name stops it, and leaves the others free.
+	Claim string
 	// Caller, Backend and Command go in the history. A long command is cut.
 	Caller, Backend, Command string
 	// Memo goes in the receipt. It has at most 8 KiB.
@@ -103,8 +105,8 @@ func (c *commit) prepare(ctx context.Context) error {
 	if err := c.saveMarks(ctx); err != nil {
 		return err
 	}
-	if c.opts.Job != "" {
-		if err := checkRecordName(c.opts.Job); err != nil {
+	for _, name := range []string{c.opts.Job, c.opts.Claim} {
+		if err := checkRecordName(name); name != "" && err != nil {
 			return err
 		}
 	}
@@ -239,6 +241,9 @@ func (c *commit) hasLanded(ctx context.Context, current *state) (bool, error) {
 		found, err := top.record(ctx, receiptPath(c.opts.Job), &receipt)
 		if whole, _, step := strings.Cut(c.opts.Job, "."); step && found == nil && err == nil {
 			_, err = top.record(ctx, receiptPath(whole), &receipt)
+		}
+		if c.opts.Claim != "" && found == nil && err == nil && !receipt.Aborted {
+			_, err = top.record(ctx, receiptPath(c.opts.Claim), &receipt)
 		}
 		if c.receipt = receipt; receipt.Aborted {
 			return false, ErrAborted

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,6 +37,9 @@ type driver struct {
 	// trialTime is how long a guest gets to boot on KVM. Where that works, it takes under a second.
 	trialTime time.Duration
 	checkKVM  func() error
+
+	// used is the accelerator of the latest machine.
+	used atomic.Pointer[string]
 
 	mu          sync.Mutex
 	accelerator string
@@ -75,11 +79,20 @@ func (d *driver) Start(ctx context.Context, size machine.Size) (machine.Machine,
 	if err != nil {
 		return nil, err
 	}
+	d.used.Store(&accelerator)
 	g, err := d.start(ctx, size, accelerator, "serial:"+portName)
 	if err != nil {
 		return nil, err
 	}
 	return g.Machine, nil
+}
+
+// Accelerator returns that of the latest machine or, before the first, the one that was asked for.
+func (d *driver) Accelerator() string {
+	if used := d.used.Load(); used != nil {
+		return *used
+	}
+	return cmp.Or(d.options.Accelerator, Auto)
 }
 
 var errNoBoot = errors.New("a guest did not boot")

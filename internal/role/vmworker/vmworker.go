@@ -65,9 +65,12 @@ func (s *Settings) Configs(ctx context.Context, id, stateDir string, log *slog.L
 	}
 	var configs []worker.Config
 	for _, o := range offers {
-		config := worker.Config{Worker: api.Worker{ID: id, Backend: o.backend, Slots: s.Slots}}
+		config := worker.Config{Worker: api.Worker{ID: id, Backend: o.backend, Slots: s.Slots, Driver: o.name, Machines: s.Machines}}
 		if o.backend == api.BackendVM {
-			config.ID += "-vm"
+			config.ID, config.Accelerator = config.ID+"-vm", qemu.KVM
+		}
+		if chooser, ok := o.driver.(interface{ Accelerator() string }); ok {
+			config.CurrentAccelerator = chooser.Accelerator
 		}
 		if problem := o.driver.Check(ctx); problem != nil {
 			config.Problem, err = problem.Error(), errors.Join(err, o.driver.Close())

@@ -26,7 +26,7 @@ import (
 )
 
 const mountRules = `package berth
-mountable contains source if { not input.caller.token; some source in ["s3://datasets/open", "s3://missing", "s3://berth"] }
+mountable contains source if { input.caller.name != "stranger"; some source in ["s3://datasets/open", "s3://missing", "s3://berth"] }
 hidden contains "*.key"
 `
 
@@ -255,6 +255,9 @@ func mountsNeedPolicy(u user, _ *lake) {
 	stranger.expect("own\n", "read", "own")
 	stranger.refused("the mount m is closed", "read", "data/a.csv")
 	stranger.refused("the mount m is closed", "exec", "true")
+	colleague := user{u.t, append(slices.Clone(u.env), "NATS_TOKEN="+strings.TrimSpace(u.berth("token", "create", "colleague")))}
+	colleague.expect("x,1\ny,2\n", "read", "data/a.csv")
+	colleague.refused("from whom paths are hidden", "mount", "s3://datasets/open", "again")
 	if log := u.berth("audit"); !strings.Contains(log, "mounts s3://datasets/open/") || !strings.Contains(log, "covers s3://datasets/closed/") {
 		u.t.Errorf("the log has:\n%s", log)
 	}
@@ -263,7 +266,7 @@ func mountsNeedPolicy(u user, _ *lake) {
 	u.berth("write", "go")
 	eventually(u.t, "the service reads its mount", func() bool { seen, _, _ := u.try("", "read", "seen"); return seen == "x,1\ny,2\n" })
 	u.berth("unmount", "m")
-	u.refused("mounts was removed", "wait", service)
+	u.refused("mounts changed", "wait", service)
 	u.refused("there is no mount m", "unmount", "m")
 	stranger.expect("", "exec", "ls -A /mnt")
 }

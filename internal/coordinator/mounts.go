@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/internal/mount"
+	"github.com/berth/berth/internal/pathrule"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
@@ -50,7 +51,13 @@ func (c *Coordinator) allowConfiguring(this *call, name string, input policy.Inp
 		return err
 	}
 	workspace, err := c.describe(this, name)
-	if err == nil {
+	var hidden pathrule.Set
+	if err == nil && len(input.Mounts) > 0 && !this.operator {
+		hidden, err = c.hidden(this, workspace)
+	}
+	if err == nil && len(hidden) > 0 { // Under another name or prefix, a mount would show them.
+		_, err = c.decide(this, workspace, fleet.Question{Input: input, Veto: "a caller from whom paths are hidden may not set a mount"})
+	} else if err == nil {
 		err = c.allowMounts(this, workspace, input)
 	}
 	if err != nil {

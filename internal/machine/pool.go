@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ import (
 // ErrClosed says that a job did not run because the pool is closed.
 var ErrClosed = errors.New("the machine pool is closed")
 
+var errOtherMounts = errors.New("the workspace's mounts have changed, and jobs with the earlier ones still run on its machine: wait for them, or end them with berth kill")
+
 // Options configure a Pool. The zero value is usable.
 type Options struct {
 	// MaxMachines bounds all machines, warm ones included. The default is 16.
@@ -26,7 +29,8 @@ type Options struct {
 	WarmLimits job.Limits
 	// IdleTimeout is how long a workspace keeps its machine without a job. The default is ten minutes.
 	IdleTimeout time.Duration
-	// ServiceGrace is how long a job waits for room before it takes a machine on which only services run. The default is ten seconds.
+	// ServiceGrace is how long a job waits for room before it takes a machine on which only services run,
+	// and how long for jobs with other mounts to leave its own. The default is ten seconds.
 	ServiceGrace time.Duration
 	// OnRetire is called once a workspace's last machine is saved and gone, whatever the reason,
 	// even if it never started. The workspace's next job waits for it to return.
@@ -204,8 +208,16 @@ func (p *Pool) acquire(ctx context.Context, attempt *job.Attempt) (*slot, error)
 				s.retire()
 			}
 		}
-		if s != nil && s.usable() {
-			s.jobs++
+		// A second machine would lack what this one has not saved, and would then save over it.
+		if s != nil && s.usable() && s.jobs > 0 && !maps.Equal(s.mounts, attempt.Mounts.Set()) {
+			if time.Since(began) >= p.options.ServiceGrace {
+				return nil, errOtherMounts
+			}
+			for _, service := range s.services {
+				service.evict()
+			}
+		} else if s != nil && s.usable() {
+			s.jobs, s.mounts = s.jobs+1, attempt.Mounts.Set()
 			p.refill()
 			return s, nil
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/mount"
 )
 
 // A borrower is a trust domain: the jobs that may share a machine.
@@ -34,6 +35,8 @@ type slot struct {
 	lent bool
 	borrower
 	system job.System
+	// mounts are those of all its jobs, since one job can look into another's.
+	mounts mount.Set
 	jobs   int
 	// services count among the jobs. With evicting, they must end as soon as no other job runs.
 	services  []*service

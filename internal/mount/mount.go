@@ -65,16 +65,6 @@ func Any(labels map[string]string) bool {
 	return false
 }
 
-// Within reports whether another set has all of these mounts.
-func (s Set) Within(other Set) bool {
-	for name, source := range s {
-		if other[name] != source {
-			return false
-		}
-	}
-	return true
-}
-
 func split(url string) (bucket, key string) {
 	bucket, key, _ = strings.Cut(strings.TrimPrefix(url, scheme), "/")
 	return bucket, key

@@ -22,6 +22,7 @@ const (
 // A Tree is the directory Root as one job sees it. It loads as it is read, and is safe for concurrent use.
 type Tree struct {
 	service *Service
+	mounts  Set
 	hidden  pathrule.Set
 	root    *Entry
 	names   atomic.Int64
@@ -32,7 +33,7 @@ func (s *Service) Tree(mounts Set, hidden pathrule.Set) *Tree {
 	if len(mounts) == 0 {
 		return nil
 	}
-	t := &Tree{service: s, hidden: hidden}
+	t := &Tree{service: s, mounts: mounts, hidden: hidden}
 	t.root = t.newDirectory(nil, Root[1:])
 	top, entries := t.root.dir, map[string]*Entry{}
 	for name, source := range mounts {
@@ -45,6 +46,14 @@ func (s *Service) Tree(mounts Set, hidden pathrule.Set) *Tree {
 
 // Root returns the directory that holds the mounts.
 func (t *Tree) Root() *Entry { return t.root }
+
+// Set returns the mounts. A nil Tree has none.
+func (t *Tree) Set() Set {
+	if t == nil {
+		return nil
+	}
+	return t.mounts
+}
 
 // Names says how many names the tree holds.
 func (t *Tree) Names() int64 { return t.names.Load() }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -51,10 +52,10 @@ func (c *claim) checkLabels(labels map[string]string) error {
 	return errRelabelled
 }
 
-// checkMounts fails if the job has a mount that its workspace has no more.
+// checkMounts fails unless the job's mounts are still its workspace's.
 func (c *claim) checkMounts(labels map[string]string) error {
-	if present, _ := mount.FromLabels(labels); !c.job.Mounts.Within(present) { // An error leaves none.
-		return errors.New("one of the workspace's mounts was removed or changed after the job was admitted: submit it again")
+	if present, _ := mount.FromLabels(labels); !maps.Equal(c.job.Mounts, present) { // An error leaves none.
+		return errors.New("the workspace's mounts changed after the job was admitted: submit it again")
 	}
 	return nil
 }

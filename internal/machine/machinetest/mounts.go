@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/mount"
@@ -22,6 +23,20 @@ var mounts = []scenario{
 		equal(t, "the workspace's entries", r.Edit.Tree().Root().Usage().Entries, r.Edit.Base().Root().Usage().Entries)
 		w.Expect("cat /mnt/data/*", "other\n", with("s3://bucket/b/"))
 		w.Expect("ls -A /mnt", "")
+	}},
+	{"jobs with other mounts take turns on a machine", func(t *testing.T, w *Workspace) {
+		service := mount.NewService(&mounttest.Bucket{Objects: map[string]string{"file": "x"}}, "")
+		first := w.Start("echo up; sleep 600", func(a *job.Attempt) { a.Mounts = service.Tree(mount.Set{"data": "s3://bucket/"}, nil) })
+		first.Await("up")
+		waiting := w.Start("echo started")
+		time.Sleep(200 * time.Millisecond)
+		waiting.Stop()
+		equal(t, "the output of a job beside one with mounts", waiting.Wait().Stdout, "")
+		next := w.Start("cat /proc/*/root/mnt/data/file 2>/dev/null; echo alone")
+		first.Stop()
+		if r := next.Wait(); r.Err != nil || r.Stdout != "alone\n" || r.NewMachine {
+			t.Errorf("the next job gave %+v", r)
+		}
 	}},
 	{"a job that waits for S3 can be stopped, and keeps its changes", func(t *testing.T, w *Workspace) {
 		bucket := stalledBucket{&mounttest.Bucket{Objects: map[string]string{"file": "x"}}, make(chan struct{}, 8)}

@@ -98,6 +98,18 @@ test("history, within what the agent was given", async (t) => {
   for (const [name, input] of [["read", { path: "f", workspace: "private" }], ["merge", { source: "private" }], ["diff", { from_workspace: "private" }]]) {
     await fails(name, input, /--workspaces/);
   }
+  const foreign = berth(["exec", "-w", "private", "--detach", "cat f"]).trim();
+  for (const name of ["output", "kill"]) await fails(name, { job: foreign }, /not given/);
+
+  // A background job reports its changes, and the fork that keeps those of one that met a conflict.
+  const background = async (command) => jobOf(await ok("exec", { command, background: true }));
+  await ok("output", { job: await background("echo 3 >c"), wait_seconds: 100 }, /Revision \d+: add c/);
+  const late = await background("echo up; until [ -e /tmp/go ]; do sleep 0.05; done; echo late >c");
+  while (!(await ok("output", { job: late, wait_seconds: 1 })).startsWith("up\n"));
+  await ok("exec", { command: "echo early >c" });
+  await ok("exec", { command: "touch /tmp/go" });
+  const [, kept] = (await ok("output", { job: late, wait_seconds: 100 }, /conflict/)).match(/source="(.*?)"/);
+  await ok("read", { path: "c", workspace: kept }, /late/);
 });
 
 test("read-only mode", async (t) => {

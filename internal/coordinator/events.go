@@ -33,7 +33,7 @@ func (c *Coordinator) readJob(this *call, request api.JobRequest) (api.JobEvents
 		return api.JobEvents{}, err
 	}
 	defer w.watch.Close()
-	page := eventPage{JobEvents: api.JobEvents{Cursor: request.Cursor}, skip: request.Offset}
+	page := eventPage{JobEvents: api.JobEvents{Workspace: w.ticket.Workspace, Cursor: request.Cursor}, skip: request.Offset}
 	if request.Cursor == 0 && request.Offset > 0 {
 		page.Cursor, err = c.fleet.Outputs.Seek(this.ctx, w.ticket.Ref(), request.Offset)
 	}

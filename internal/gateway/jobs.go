@@ -90,9 +90,6 @@ func (x *exchange) streamJob(job string, offset int64) error {
 				return err
 			}
 			if log.Result != nil {
-				if err := x.addChanges(log); err != nil {
-					return err
-				}
 				return s.send("result", "", log.Result)
 			}
 			whole := wholeCharacters(log.Data)
@@ -129,22 +126,6 @@ func sendOutput(s *stream, log client.Log) error {
 	return s.send(name, decimal(uint64(log.Offset)+uint64(len(log.Data))), output)
 }
 
-// addChanges completes the result at the end of a job's log.
-func (x *exchange) addChanges(last client.Log) error {
-	last.Result.Changes = []api.Change{}
-	for request := (api.JobRequest{Job: last.Result.Job, Offset: last.Offset}); ; {
-		var events api.JobEvents
-		if err := x.client.Call(x.ctx, api.SubjectJobRead, request, &events); err != nil {
-			return err
-		}
-		if last.Result.Changes = append(last.Result.Changes, events.Changes...); events.Result != nil {
-			last.Result.Changes = append(last.Result.Changes, events.Result.Changes...)
-			return nil
-		}
-		request.Cursor = events.Cursor
-	}
-}
-
 type getJobRequest struct {
 	Job string `json:"job"`
 	// Wait has the reply wait for the job's end.
@@ -155,11 +136,10 @@ func getJob(x *exchange, request getJobRequest) error {
 	result := &api.Result{Job: request.Job, Status: api.StatusRunning, Changes: []api.Change{}}
 	output, cut, next := map[bool][]byte{}, map[bool]bool{}, int64(0)
 	for log, err := range x.client.Logs(x.ctx, request.Job, 0, request.Wait) {
-		if err == nil && log.Result != nil {
-			result, err = log.Result, x.addChanges(log)
-		}
 		if err != nil {
 			return err
+		} else if log.Result != nil {
+			result = log.Result
 		}
 		if log.Offset > next { // The oldest output has been dropped.
 			cut[false], cut[true] = true, true

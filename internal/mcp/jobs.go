@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -58,10 +59,8 @@ func exec(c *call, input execInput) (string, error) {
 	result, err := c.client.Run(c.ctx, request, &out, &out)
 	if stop(); err != nil {
 		return "", err
-	} else if result.KeptIn != "" {
-		c.server.forks.Store(result.KeptIn, true)
 	}
-	text := endLine(out.text(result.Job)) + describe(result, input.DryRun)
+	text := endLine(out.text(result.Job)) + c.conclude(result, input.DryRun)
 	if result.Status != api.StatusExited && result.Status != api.StatusRunning {
 		return "", errors.New(text)
 	}
@@ -103,6 +102,14 @@ var nextSteps = map[string]string{
 	api.StatusUnsupported: "Linux is not available here: use only bash, text utilities and git.",
 	api.StatusLost:        "Nothing was changed in /workspace. Run it again if it is safe to repeat.",
 	api.StatusFailed:      "Nothing was changed in /workspace.",
+}
+
+// conclude describes a job's result, and lets the agent use the fork that it may name.
+func (c *call) conclude(result *api.Result, dryRun bool) string {
+	if result.KeptIn != "" {
+		c.server.forks.Store(result.KeptIn, true)
+	}
+	return describe(result, dryRun)
 }
 
 // describe says how a job ended, in lines of square brackets.
@@ -193,6 +200,17 @@ type jobInput struct {
 
 func (jobInput) target() string { return "" }
 
+// checkJob keeps an agent to the jobs of the workspaces that it was given.
+func (c *call) checkJob(job string) error {
+	var events api.JobEvents
+	if err := c.client.Call(c.ctx, api.SubjectJobRead, api.JobRequest{Job: job, Offset: math.MaxInt64, NoWait: true}, &events); err != nil {
+		return err
+	} else if c.server.checkWorkspace(events.Workspace) != nil {
+		return errors.New("the job is of a workspace that you were not given. The user can allow others with berth mcp --workspaces")
+	}
+	return nil
+}
+
 type outputInput struct {
 	jobInput
 	Offset      uint32 `json:"offset,omitempty" jsonschema:"In bytes"`
@@ -200,6 +218,9 @@ type outputInput struct {
 }
 
 func output(c *call, input outputInput) (string, error) {
+	if err := c.checkJob(input.Job); err != nil {
+		return "", err
+	}
 	var out []byte
 	var note string
 	start := int64(input.Offset)
@@ -229,7 +250,7 @@ func output(c *call, input outputInput) (string, error) {
 	if err != nil {
 		return "", err
 	} else if result != nil {
-		return note + endLine(string(out)) + describe(result, false), nil
+		return note + endLine(string(out)) + c.conclude(result, false), nil
 	}
 	state := "The job is still running"
 	if len(out) > answerBytes {
@@ -243,5 +264,8 @@ func output(c *call, input outputInput) (string, error) {
 }
 
 func kill(c *call, input jobInput) (string, error) {
+	if err := c.checkJob(input.Job); err != nil {
+		return "", err
+	}
 	return "The job is being stopped. What it changed is kept.", c.client.Kill(c.ctx, input.Job)
 }

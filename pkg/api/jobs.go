@@ -34,6 +34,7 @@ type JobRequest struct {
 
 // JobEvents is the next part of a job's whole output and changes. The reply waits up to ten seconds for one.
 type JobEvents struct {
+	Workspace string `json:"workspace"`
 	// Output says how the attached bytes divide between the streams. Offset is that of the first.
 	Output  []Output `json:"output,omitempty"`
 	Offset  int64    `json:"offset,omitempty"`

@@ -46,7 +46,7 @@ func (c *Client) Follow(ctx context.Context, job string, stdout, stderr io.Write
 	return c.follower(job, stdout, stderr).follow(ctx)
 }
 
-// A Log is a piece of a job's output. The last has the Result instead, if the job has ended.
+// A Log is a piece of a job's output. The last has the Result instead, with all its changes, if the job has ended.
 type Log struct {
 	// Offset counts the bytes of both streams before it. It is beyond the one asked for if the oldest output has been dropped.
 	Offset int64
@@ -58,6 +58,7 @@ type Log struct {
 // Logs yields a job's output from an offset: all there is so far or, with follow, until the job ends.
 func (c *Client) Logs(ctx context.Context, job string, offset int64, follow bool) iter.Seq2[Log, error] {
 	return func(yield func(Log, error) bool) {
+		changes := []api.Change{}
 		for request := (api.JobRequest{Job: job, Offset: offset, NoWait: !follow}); ; {
 			events, logs, err := c.readJob(ctx, &request)
 			if err != nil {
@@ -69,7 +70,8 @@ func (c *Client) Logs(ctx context.Context, job string, offset int64, follow bool
 					return
 				}
 			}
-			if events.Result != nil {
+			if changes = append(changes, events.Changes...); events.Result != nil {
+				events.Result.Changes = changes
 				yield(Log{Offset: offset, Result: events.Result}, nil)
 				return
 			} else if !follow && len(logs)+len(events.Changes) == 0 {

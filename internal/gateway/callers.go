@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
@@ -73,6 +74,8 @@ type caller struct {
 	users  int
 	used   time.Time
 	expiry *time.Timer
+	// previews holds the transports of those that the caller made.
+	previews *lru.Cache[string, *http.Transport]
 }
 
 func newCallers(connect Connector, limit int, idle time.Duration) *callers {
@@ -113,7 +116,7 @@ func (all *callers) find(key [sha256.Size]byte) (c *caller, isNew bool, err erro
 		} else if len(all.known) >= all.limit && !all.evict() {
 			return nil, false, refuse(api.CodeBusy, "the gateway is at its limit of %d tokens in use at once: try again shortly", all.limit)
 		}
-		c = &caller{all: all, key: key, ready: make(chan struct{})}
+		c = &caller{all: all, key: key, ready: make(chan struct{}), previews: lru.New[string, *http.Transport](maxPreviewsPerCaller)}
 		all.known[key] = c
 	}
 	c.users++

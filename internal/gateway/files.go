@@ -12,16 +12,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/sniff"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
 
-const (
-	// Each range may cost a round trip, so a request for more gets the whole file, as HTTP allows.
-	maxRanges = 16
-	// A zip's index is at its end, so it waits on the gateway's disk. A tar streams, and has no limit.
-	maxZipBytes = 256 << 20
-)
+// Each range may cost a round trip, so a request for more gets the whole file, as HTTP allows.
+const maxRanges = 16
 
 type fileRequest struct {
 	api.Ref
@@ -179,7 +176,16 @@ type importRequest struct {
 func importArchive(x *exchange, request importRequest) error {
 	buffered := bufio.NewReader(x.r.Body)
 	archive := io.Reader(buffered)
-	if magic, _ := buffered.Peek(2); string(magic) == "PK" {
+	if start, _ := buffered.Peek(sniff.Bytes); sniff.IsZip(start) {
+		caller, err := x.client.Status(x.ctx)
+		if err != nil {
+			return err
+		}
+		leave, err := zips.enter(caller.Tenant)
+		if err != nil {
+			return err
+		}
+		defer leave()
 		archive = http.MaxBytesReader(nil, io.NopCloser(buffered), maxZipBytes)
 	}
 	imported, err := x.client.Workspace(request.Workspace).ImportArchive(x.ctx, archive, client.ImportOptions{Delete: request.Delete, Exclude: request.Exclude})

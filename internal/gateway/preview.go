@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -47,7 +46,7 @@ type Preview struct {
 }
 
 // A pass is what a preview's token holds, encrypted. The port is dialled with its maker's credential,
-// so policy applies each time, and revoking that ends the preview.
+// so policy applies to each connection, and revoking that ends the preview.
 type pass struct {
 	Credential
 	Workspace string    `json:"workspace"`
@@ -157,14 +156,7 @@ func (g *Gateway) servePreview(w http.ResponseWriter, r *http.Request, label str
 	defer caller.release()
 	inside, outside := fmt.Sprint("localhost:", p.Port), scheme+"://"+r.Host
 	proxy := httputil.ReverseProxy{
-		// No connection is kept, so none outlives the right to it, or passes from one caller to another.
-		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := caller.client.Dial(ctx, p.Workspace, p.Port)
-			if err != nil {
-				return nil, err
-			}
-			return conn, nil
-		}},
+		Transport:      caller.transport(p),
 		Rewrite:        func(r *httputil.ProxyRequest) { rewriteInward(r, inside, scheme) },
 		ModifyResponse: func(reply *http.Response) error { rewriteOutward(reply.Header, inside, outside); return nil },
 		FlushInterval:  -1,
@@ -206,7 +198,7 @@ func rewriteInward(r *httputil.ProxyRequest, inside, scheme string) {
 
 var cookieDomain = regexp.MustCompile(`(?i);\s*domain\s*=[^;]*`)
 
-// rewriteOutward keeps the reply's redirects and cookies to the preview's own origin.
+// rewriteOutward keeps the reply, its redirects and its cookies to the preview's own origin.
 func rewriteOutward(header http.Header, inside, outside string) {
 	if rest, ok := strings.CutPrefix(header.Get("Location"), "http://"+inside); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
 		header.Set("Location", outside+rest)
@@ -217,4 +209,7 @@ func rewriteOutward(header http.Header, inside, outside string) {
 		header.Add("Set-Cookie", cookieDomain.ReplaceAllString(cookie, ""))
 	}
 	header.Del("Clear-Site-Data") // It reaches the whole site.
+	// Over plain HTTP, a browser does not say which page a request is for, so it must do the refusing.
+	header.Add("Content-Security-Policy", "frame-ancestors 'self'")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 }

@@ -24,6 +24,11 @@ while (my $c = $server->accept) {
 	if ($head =~ /^Upgrade: websocket/mi) {
 		print $c "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n";
 		print $c "echo ", scalar <$c>;
+	} elsif ($head =~ m{^GET /kept}) {
+		for (my $n = 1; $n <= 3; $n++) {
+			print $c "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n", $n == 3 ? "Connection: close\r\n" : "", "\r\n$n";
+			while ($n < 3 and defined(my $line = <$c>)) { last if $line eq "\r\n" }
+		}
 	} elsif ($head) {
 		read $c, my $body, $head =~ /^Content-Length: (\d+)/mi ? $1 : 0;
 		print $c "HTTP/1.0 200 OK\r\nLocation: http://localhost:8000/next\r\nSet-Cookie: app=1; Domain=localhost; Path=/\r\nSet-Cookie: berth_preview=x\r\n\r\n$head$body";
@@ -59,7 +64,11 @@ func TestPreviews(t *testing.T) {
 	cookie := "berth_preview=planted; mine=1; berth_preview=" + entry.Cookies()[0].Value
 	r := visitor.want(200, "POST "+preview.Origin+"/a//b?c=;", "posted", "Cookie", cookie, "Origin", preview.Origin)
 	visitor.has(r.body, "POST /a//b?c=; ", "Host: localhost:8000\r", "Cookie: mine=1\r", "Origin: http://localhost:8000\r", "\r\n\r\nposted")
-	visitor.has(fmt.Sprint(r.Header), "Location:["+preview.Origin+"/next]", "Set-Cookie:[app=1; Path=/]")
+	visitor.has(fmt.Sprint(r.Header), "Location:["+preview.Origin+"/next]", "Set-Cookie:[app=1; Path=/]",
+		"Content-Security-Policy:[frame-ancestors 'self']", "Cross-Origin-Resource-Policy:[same-origin]")
+	for _, count := range []string{"1", "2", "3"} { // They count the requests of one connection, and so of one logged decision.
+		visitor.has(visitor.ok(page+"kept", "", "Cookie", cookie), count)
+	}
 	if strings.Contains(r.body, preview.Token) || strings.Contains(r.body, owner.token) {
 		t.Errorf("the server was sent a token: %s", r.body)
 	}

@@ -11,10 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path"
 	"strings"
 
+	"github.com/berth/berth/internal/sniff"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
@@ -33,10 +35,10 @@ func (w Workspace) ImportArchive(ctx context.Context, archive io.Reader, opts Im
 
 func (i *importer) addArchive(archive io.Reader) error {
 	buffered := bufio.NewReaderSize(archive, 256<<10)
-	start, _ := buffered.Peek(512) // A fault comes again with the next read.
+	start, _ := buffered.Peek(sniff.Bytes) // A fault comes again with the next read.
 	switch {
-	case len(start) == 512 && bytes.HasPrefix(start[257:], []byte("ustar")):
-	case bytes.HasPrefix(start, []byte("PK")):
+	case sniff.IsTar(start):
+	case sniff.IsZip(start):
 		return i.addZip(archive, buffered)
 	case bytes.HasPrefix(start, []byte("BZh")):
 		return i.addTar(bzip2.NewReader(buffered))
@@ -110,10 +112,28 @@ func (i *importer) addTarEntry(header *tar.Header, content io.Reader) error {
 	return i.add(entry, content)
 }
 
+// maxStreamedIndex bounds the index of a zip that is no file of the caller's own. In memory it takes several times as much.
+const maxStreamedIndex = 16 << 20
+
+// A meteredFile fails once more than its allowance has been read.
+type meteredFile struct {
+	*os.File
+	allowance int64
+}
+
+func (f *meteredFile) ReadAt(p []byte, offset int64) (int, error) {
+	if f.allowance -= int64(len(p)); f.allowance < 0 {
+		return 0, &api.Error{Code: api.CodeTooLarge, Message: fmt.Sprintf("the zip's list of files is over the limit of %d MiB for a stream: send a tar", maxStreamedIndex>>20)}
+	}
+	return f.File.ReadAt(p, offset)
+}
+
 // addZip needs to seek, since a zip's index is at its end. What is not a regular file is copied to one first.
 func (i *importer) addZip(original, buffered io.Reader) error {
 	file, _ := original.(*os.File)
+	allowance := int64(math.MaxInt64)
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		allowance = maxStreamedIndex
 		if file, err = os.CreateTemp("", "berth-import-*.zip"); err != nil {
 			return err
 		}
@@ -129,10 +149,12 @@ func (i *importer) addZip(original, buffered io.Reader) error {
 	if err != nil {
 		return err
 	}
-	archive, err := zip.NewReader(file, info.Size())
+	metered := &meteredFile{file, allowance}
+	archive, err := zip.NewReader(metered, info.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return err
 	}
+	metered.allowance = math.MaxInt64
 	for _, member := range archive.File {
 		if err := i.addZipEntry(member); err != nil {
 			return err

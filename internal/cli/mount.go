@@ -69,7 +69,7 @@ func (a *app) mountCommand() *cobra.Command {
 }
 
 func (a *app) unmountCommand() *cobra.Command {
-	command := a.workspaceAction("unmount NAME...", "Remove mounts", cobra.MinimumNArgs(1), func(w client.Workspace, args []string) error {
+	return a.workspaceAction("unmount NAME...", "Remove mounts", cobra.MinimumNArgs(1), func(w client.Workspace, args []string) error {
 		info, err := w.Info(a.ctx)
 		if err != nil {
 			return err
@@ -87,5 +87,4 @@ func (a *app) unmountCommand() *cobra.Command {
 		_, err = w.Configure(a.ctx, request)
 		return err
 	})
-	return command
 }

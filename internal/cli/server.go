@@ -92,7 +92,7 @@ func (a *app) downCommand() *cobra.Command {
 }
 
 func (a *app) envCommand() *cobra.Command {
-	command := a.command("env", "Print the all-in-one server's address and token, for eval", cobra.NoArgs, func([]string) error {
+	return a.command("env", "Print the all-in-one server's address and token, for eval", cobra.NoArgs, func([]string) error {
 		address, err := a.ensureServer(true)
 		if err != nil {
 			return err
@@ -100,6 +100,4 @@ func (a *app) envCommand() *cobra.Command {
 		variables := map[string]string{"NATS_URL": address.NATSURL(), "NATS_TOKEN": address.Token, "BERTH_HTTP": address.HTTPURL(), "BERTH_TOKEN": address.Token}
 		return a.show(variables, "export NATS_URL=%s\nexport NATS_TOKEN=%s\nexport BERTH_HTTP=%s\nexport BERTH_TOKEN=%[2]s", address.NATSURL(), address.Token, address.HTTPURL())
 	})
-	command.Example = `  eval "$(berth env)"`
-	return command
 }

@@ -89,7 +89,7 @@ func TestAFleetsGateway(t *testing.T) {
 	f.awaitWorkers(1)
 	f.berth("exec", "true")
 	second := servers.FreeAddress(t)
-	f.start("second gateway", "coordinator", "--gateway", second)
+	f.start("second-gateway", "coordinator", "--gateway", second)
 	eventually(t, "the second answers", func() bool { return send("http://"+second+"/console/", "GET", "", "")[:4] == "200 " })
 	_, code, _ := strings.Cut(strings.TrimSpace(f.berth("console")), "?login=")
 	session := regexp.MustCompile(`bs\.[\w-]+`).FindString(send("http://"+second+"/v1/sessions", "POST", "", code))

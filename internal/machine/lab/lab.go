@@ -61,9 +61,9 @@ func Run(t *testing.T, setup Setup) {
 	root, kernelDir := filepath.Join(dir, "root"), filepath.Join(dir, "kernel")
 	modules := slices.Clone(kernel.BaseModules)
 	machineArgs, kernelArgs := qemu.Arguments(qemu.Emulated)
-	if setup.KVM { // Of the processors that QEMU emulates, only AMD's can run guests.
+	if setup.KVM { // Of the processors that QEMU emulates, only AMD's can run guests. Those get no XSAVE, which AVX needs.
 		modules, kernelDir = append(modules, "kvm_amd"), filepath.Join(root, "kernel")
-		machineArgs, setup.Env = append(machineArgs, "-cpu", "EPYC", "-m", "4096"), append(setup.Env, "BERTH_TEST_KERNEL=/kernel")
+		machineArgs, setup.Env = append(machineArgs, "-cpu", "EPYC,-avx,-avx2,-fma,-f16c", "-m", "4096"), append(setup.Env, "BERTH_TEST_KERNEL=/kernel")
 	} else {
 		machineArgs = append(machineArgs, "-m", "1536")
 	}

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -82,8 +84,12 @@ func Run(t *testing.T, setup Setup) {
 		"-drive", "id=root,if=none,format=raw,cache=unsafe,file="+strings.ReplaceAll(disk, ",", ",,"), "-device", "virtio-blk-device,drive=root")...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	console, err := cmd.StdoutPipe()
+	keyboard, keyboardErr := cmd.StdinPipe()
 	cmd.Stderr = cmd.Stdout
-	must(t, errors.Join(err, cmd.Start()))
+	must(t, errors.Join(err, keyboardErr, cmd.Start()))
+	if setup.KVM {
+		go keepAwake(keyboard)
+	}
 	var sawPass, sawTest bool
 	for lines := bufio.NewScanner(console); lines.Scan(); {
 		if !strings.Contains(lines.Text(), "TCG doesn't support requested feature") {
@@ -93,6 +99,17 @@ func Run(t *testing.T, setup Setup) {
 	}
 	if err := cmd.Wait(); err != nil || !sawPass || !sawTest {
 		t.Errorf("the test did not pass in the guest (QEMU: %v)", err)
+	}
+}
+
+// keepAwake interrupts a guest until it ends. While that runs guests of its own, QEMU 7.2 can leave
+// its processor halted for good, as if its timer's interrupt were lost.
+func keepAwake(keyboard io.Writer) {
+	const resume = "\x11" // A terminal swallows it.
+	for range time.Tick(200 * time.Millisecond) {
+		if _, err := io.WriteString(keyboard, resume); err != nil {
+			return
+		}
 	}
 }
 

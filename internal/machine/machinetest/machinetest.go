@@ -181,7 +181,9 @@ const patience = 8 * time.Minute
 func (j *Job) Await(text string) {
 	j.t.Helper()
 	printed := func() bool { return strings.Contains(j.stdout.String(), text) }
-	Eventually(j.t, fmt.Sprintf("the job prints %q", text), func() bool { return j.ended.Load() || printed() })
+	for !j.ended.Load() && !printed() { // The job's own patience bounds this.
+		time.Sleep(2 * time.Millisecond)
+	}
 	if !printed() {
 		j.t.Fatalf("the job ended without printing %q: %+v", text, j.Wait())
 	}

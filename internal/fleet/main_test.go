@@ -46,6 +46,7 @@ func check(err error) { must(0, err) }
 
 // together gives each test a rig, and runs them all at once, since they mostly wait for claims to lapse.
 func together(t *testing.T, tests map[string]func(*rig)) {
+	t.Parallel()
 	var all sync.WaitGroup
 	for name, test := range tests {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(newRig(t)) }) })

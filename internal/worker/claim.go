@@ -67,8 +67,10 @@ type claim struct {
 // acknowledge takes a job out of the queue, unless handling it must be tried again.
 func (c *claim) acknowledge(err error) {
 	switch {
-	case err == nil || c.state.Ending != nil:
-		_ = c.message.Ack() // If this is lost, the next delivery finds the job ended.
+	case c.state.Ending != nil:
+		c.acks.owe(c.message)
+	case err == nil:
+		_ = c.message.Ack() // If this is lost, the next delivery finds that the job has ended or moved.
 	case errors.Is(err, errOvertaken): // The message is the other claim's now, and giving it back would end that one too.
 	case errors.Is(err, errShutdown):
 		_ = c.message.Nak()
@@ -87,7 +89,9 @@ func (c *claim) handle() error {
 	}
 	var stateErr error
 	var reading sync.WaitGroup
-	reading.Go(func() { c.state, stateErr = c.fleet.Ledger.State(c.running, c.job.Ref()) })
+	if !c.brandNew() {
+		reading.Go(func() { c.state, stateErr = c.fleet.Ledger.State(c.running, c.job.Ref()) })
+	}
 	openErr := c.persist(openPatience, func() (err error) {
 		c.workspace, err = c.fleet.Store.Workspace(c.running, c.job.Key(), jetstreamfs.Create)
 		return err
@@ -122,6 +126,13 @@ func (c *claim) handleService() (err error) {
 		return err
 	}
 	return c.settleStarted()
+}
+
+// brandNew reports whether an isolate job is too young to have a state. Should it have one after all,
+// the head stops this claim's commit, and the ledger its every other step.
+func (c *claim) brandNew() bool {
+	age := time.Since(c.job.Submitted)
+	return !c.hasMachines() && age >= 0 && age < freshFor && c.alone()
 }
 
 // untouched reports whether this is the job's first delivery, so that it can fail without asking the head.

@@ -193,6 +193,7 @@ func (in *intake) awaitSlot(line fleet.Line, c *claim) {
 
 // take claims a job. It returns nil for one that is not for this worker now.
 func (w *Worker) take(message jetstream.Msg) *claim {
+	w.acks.flush()
 	c := &claim{Worker: w, message: message, taken: time.Now()}
 	if metadata, err := message.Metadata(); err == nil {
 		c.delivery = metadata.NumDelivered

@@ -46,6 +46,7 @@ type Worker struct {
 	runner job.Runner
 	slots  chan struct{}
 	reruns turns
+	acks   lateAck
 
 	// These go in the roster.
 	incarnation                  string
@@ -117,6 +118,7 @@ func (w *Worker) Run(ctx context.Context, drain time.Duration) error {
 	heart.Go(func() { w.beat(beating, ctx.Done()) })
 	err := w.work(ctx, drain)
 	w.Abort()
+	w.acks.flush()
 	stopBeating()
 	heart.Wait()
 	_, _ = w.kills.Unsubscribe(), w.service.Stop()

@@ -4,6 +4,13 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
+)
+
+// Under load, as many instances come back as there are jobs at once. They are kept until the pool has been idle a while.
+const (
+	maxSpent   = 64
+	spentStays = 5 * time.Second
 )
 
 // A Pool hands out instances in the state of its snapshot. It is safe for concurrent use.
@@ -21,7 +28,7 @@ type Pool[G Guest] struct {
 // NewPool boots one instance and takes its snapshot.
 func NewPool[G Guest](ctx context.Context, config Config[G]) (*Pool[G], error) {
 	p := &Pool[G]{
-		config: config, ready: make(chan G, config.Ready), spent: make(chan G, config.Ready),
+		config: config, ready: make(chan G, config.Ready), spent: make(chan G, max(config.Ready, maxSpent)),
 		wanted: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	first, err := config.instantiate()
@@ -84,10 +91,27 @@ func (p *Pool[G]) replenish() {
 			}
 			p.ready <- guest
 		}
+		var idle <-chan time.Time
+		if len(p.spent) > p.config.Ready {
+			idle = time.After(spentStays)
+		}
 		select {
+		case <-idle:
+			p.shed()
 		case <-p.wanted:
 		case <-p.done:
 			return
+		}
+	}
+}
+
+// shed frees the spent instances that a burst of jobs left.
+func (p *Pool[G]) shed() {
+	for len(p.spent) > p.config.Ready {
+		select {
+		case guest := <-p.spent:
+			guest.base().close()
+		default:
 		}
 	}
 }

@@ -50,6 +50,21 @@ func TestRenewalLeavesNoTrace(t *testing.T) {
 	if !pool.snapshot.renew(guest.Instance) || !bytes.Equal(guest.Memory.Bytes, pool.snapshot.image) || guest.globals[0].Get() != 7 {
 		t.Error("a renewed instance differs from the snapshot")
 	}
+	var burst []plainGuest
+	for range 8 {
+		another, err := pool.Take()
+		if err != nil {
+			t.Fatal(err)
+		}
+		burst = append(burst, another)
+	}
+	for _, spent := range burst {
+		pool.Discard(spent)
+	}
+	kept := len(pool.spent)
+	if pool.shed(); kept != len(burst) || len(pool.spent) != 0 {
+		t.Errorf("of a burst's instances %d were kept, and %d once it was over", kept, len(pool.spent))
+	}
 	if guest.Module.Memory().Grow(1); pool.snapshot.fits(guest.Instance) {
 		t.Error("an instance that has grown would be used again")
 	}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -36,7 +37,8 @@ func behind(info *jetstream.StreamInfo) int {
 		missing--
 	}
 	for _, replica := range info.Cluster.Replicas {
-		if replica.Current && !replica.Offline {
+		// A replica of a busy stream always lacks the last few writes.
+		if !replica.Offline && (replica.Current || (replica.Active > 0 && replica.Active < 3*time.Second && replica.Lag < 1000)) {
 			missing--
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/berth/berth/pkg/client"
 )
 
-var fleetSuites = []suite{{"scale", scaleOut}, {"throughput", throughput}, {"recovery", recovery}, {"soak", soak}}
+var fleetSuites = []suite{{"scale", scaleOut}, {"throughput", throughput}, {"recovery", recovery}, {"soak", soak}, {"costs", costs}}
 
 // A fleetBench is a bench whose client is one of a fleet's.
 type fleetBench struct {

@@ -21,7 +21,13 @@ import (
 // bin holds the programs.
 var bin string
 
+// builtVariable gives bin to a test that is run again in namespaces.
+const builtVariable = "BERTH_TEST_BIN"
+
 func TestMain(m *testing.M) {
+	if bin = os.Getenv(builtVariable); bin != "" {
+		os.Exit(m.Run())
+	}
 	bin = must(os.MkdirTemp("", "berth-e2e-"))
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../cmd/berth", "../cmd/coordinator", "../cmd/isolate-worker", "../cmd/vm-worker", "github.com/nats-io/nats-server/v2")
 	if output, err := build.CombinedOutput(); err != nil {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/berth/berth/internal/telemetry/tracing"
+	"github.com/berth/berth/internal/version"
 )
 
 // A stopping process gives its last spans this long.
@@ -40,7 +41,7 @@ func exportTraces(role, id string, log *slog.Logger) (stop func(), _ error) {
 	}))
 	ctx := context.Background()
 	process, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithHost(), resource.WithAttributes(
-		attribute.String("service.name", "berth-"+role), attribute.String("service.instance.id", id), attribute.String("service.version", version()),
+		attribute.String("service.name", "berth-"+role), attribute.String("service.instance.id", id), attribute.String("service.version", version.Current().Version),
 	), resource.WithFromEnv())
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/internal/telemetry/tracing"
+	"github.com/berth/berth/internal/version"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -76,7 +77,7 @@ func oneOf(values []string, value string) string {
 
 // startMetrics makes the series that alerts watch, since Prometheus misses the increase with which a series appears.
 func startMetrics(role string) {
-	buildInfo.WithLabelValues(role, version()).Set(1)
+	buildInfo.WithLabelValues(role, version.Current().Version).Set(1)
 	for _, backend := range append([]string{none}, backends...) {
 		for _, status := range statuses {
 			jobs.WithLabelValues(backend, status)

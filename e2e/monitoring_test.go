@@ -208,7 +208,7 @@ func checkMetricNames(t *testing.T, seen metrics) {
 		for _, use := range regexp.MustCompile(`\b(berth_[a-z]+_[a-z_]+|go_goroutines|process_[a-z]+_[a-z_]+)(\{[^}]*)?`).FindAllStringSubmatch(string(must(os.ReadFile(file))), -1) {
 			has, known := labels[ofBuckets.ReplaceAllString(use[1], "")]
 			for _, match := range labelName.FindAllStringSubmatch(use[2], -1) {
-				known = known && slices.Contains(has, match[1])
+				known = known && (slices.Contains(has, match[1]) || match[1] == "job") // Prometheus adds that one.
 			}
 			if !known {
 				t.Errorf("%s names %s, which no process reports", file, use[0])

@@ -213,7 +213,7 @@ func TestTheJobFilesOnNomad(t *testing.T) {
 	n.deploy("minio", "drives="+n.dir+"/data/minio")
 	n.deploy("isolate-worker", isolates...)
 	n.deploy("coordinator", "shutdown_delay=0s")
-	n.deploy("vm-worker", "driver=namespaces")
+	n.deploy("vm-worker", "min=1", "driver=namespaces")
 	eventually(t, "a host without KVM is passed over", func() bool {
 		return strings.Contains(get(nomadAddress, "/v1/job/berth-vm-worker/evaluations"), "${meta.kvm} = true")
 	})
@@ -251,7 +251,7 @@ func TestTheJobFilesOnNomad(t *testing.T) {
 	upgrade := "bin_dir=" + n.dir + "/next"
 	n.deploy("coordinator", "shutdown_delay=0s", upgrade)
 	n.deploy("isolate-worker", append(isolates, upgrade)...)
-	n.deploy("vm-worker", "driver=namespaces", upgrade)
+	n.deploy("vm-worker", "min=1", "driver=namespaces", upgrade)
 	for job, count := range map[string]int{"coordinator": 2, "isolate-worker": 1, "vm-worker": 1} {
 		n.await(job, count)
 	}

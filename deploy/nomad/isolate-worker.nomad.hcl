@@ -131,7 +131,10 @@ job "berth-isolate-worker" {
       }
     }
 
+    # A job for a backend that has no worker fails, so the first new worker starts before any old one stops.
     update {
+      canary            = 1
+      auto_promote      = true
       max_parallel      = 1
       min_healthy_time  = var.min_healthy_time
       progress_deadline = "15m"

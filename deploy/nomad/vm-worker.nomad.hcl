@@ -30,7 +30,7 @@ variable "driver" {
 
 variable "min" {
   type    = number
-  default = 1
+  default = 2
 }
 
 variable "max" {
@@ -158,7 +158,10 @@ job "berth-vm-worker" {
       }
     }
 
+    # A job for a backend that has no worker fails, so the first new worker starts before any old one stops.
     update {
+      canary            = 1
+      auto_promote      = true
       max_parallel      = 1
       min_healthy_time  = var.min_healthy_time
       progress_deadline = "${var.drain_seconds + 900}s"

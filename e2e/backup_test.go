@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/testenv/servers"
 	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/chunks/s3"
 )
 
 // TestAFleetIsRestoredFromItsBackup follows docs/operations.md, with a folder for the bucket.
@@ -86,4 +88,29 @@ func TestAFleetIsRestoredFromItsBackup(t *testing.T) {
 			t.Errorf("%s is missing from %s", want, got)
 		}
 	}
+}
+
+func TestTheAllInOneServersWorkspacesMoveToAFleet(t *testing.T) {
+	t.Parallel()
+	u, home := newHome(t)
+	long := strings.Repeat("a line\n", 50_000)
+	u.try(long, "write", "long")
+	u.berth("down")
+
+	f, set := newFleet(t), map[string]string{}
+	for _, variable := range f.own {
+		name, value, _ := strings.Cut(variable, "=")
+		set[name] = value
+	}
+	bucket := must(s3.Open(t.Context(), s3.Config{Endpoint: set["AWS_ENDPOINT_URL"], Bucket: "berth", AccessKey: set["AWS_ACCESS_KEY_ID"], SecretKey: set["AWS_SECRET_ACCESS_KEY"]}))
+	folder := os.DirFS(home + "/chunks")
+	check(fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		return bucket.Put(t.Context(), name, must(fs.ReadFile(folder, name)))
+	}))
+	f.berth("recover")
+	f.berth("fsck")
+	f.expect(long, "read", "long")
 }

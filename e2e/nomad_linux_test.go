@@ -71,10 +71,14 @@ func isolated(t *testing.T) bool {
 		testenv.Missing(t, "it takes root to run Nomad's tasks as their users")
 	}
 	testenv.Need(t, "ip")
+	// It is removed from outside, where none of Nomad's mounts is in the way.
+	temporary := must(os.MkdirTemp("", "berth-nomad-"))
+	defer os.RemoveAll(temporary)
+	check(os.Chmod(temporary, 0o755))
 	again := exec.Command(testenv.Need(t, "unshare"), "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec",
 		`ip link set lo up; ! mountpoint -q /sys/fs/cgroup || umount --lazy /sys/fs/cgroup; exec "$@"`, "sh",
 		must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$", "-test.timeout=9m")
-	again.Env, again.SysProcAttr = append(os.Environ(), builtVariable+"="+bin), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	again.Env, again.SysProcAttr = append(os.Environ(), builtVariable+"="+bin, "TMPDIR="+temporary), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	output, err := again.CombinedOutput()
 	if t.Logf("%s", output); err != nil {
 		t.Fatal(err)
@@ -91,8 +95,7 @@ type nomad struct {
 }
 
 func startNomad(t *testing.T) *nomad {
-	n := &nomad{t, must(os.MkdirTemp("", "berth-nomad-"))}
-	t.Cleanup(func() { _ = os.RemoveAll(n.dir) })
+	n := &nomad{t, must(os.MkdirTemp("", ""))}
 	n.run("sh", "-ec", prepareHost, "sh", n.dir, bin, testenv.Need(t, "minio"), filepath.Join(must(os.UserCacheDir()), "berth", "wazero"))
 	check(os.WriteFile(n.dir+"/agent.hcl", []byte(strings.ReplaceAll(agentConfig, "DIR", n.dir)), 0o600))
 	agent := exec.Command("nomad", "agent", "-dev", "-data-dir", n.dir+"/nomad", "-config", "../deploy/nomad/client.hcl", "-config", n.dir+"/agent.hcl")

@@ -33,7 +33,7 @@ func (c *Coordinator) activity(this *call, _ struct{}) (api.Activity, error) {
 		if state, err := c.fleet.Ledger.State(this.ctx, listed.Ref()); err != nil {
 			return api.Activity{}, err
 		} else if state.Ending == nil {
-			underWay = append(underWay, activity.UnderWay(listed.Ticket, state.Started != nil || listed.Taken()))
+			underWay = append(underWay, activity.UnderWay(listed.Ticket, state.Started != nil || listed.Taken(state)))
 		}
 	}
 	sum, err := c.recent.Sum(this.ctx, tenant, underWay, wanted)

@@ -130,8 +130,7 @@ func (c *Coordinator) situate(ctx context.Context, job *fleet.Job) (workspace je
 	}
 	roster := c.workers.list(ctx)
 	if !roster.offers(job.Exec.Backend, job.Protocol) { // One may have joined this instant.
-		c.workers.notice("")
-		roster = c.workers.list(ctx)
+		roster = c.workers.recheck(ctx)
 	}
 	job.Exec.Available, job.Exec.Image = roster.backends(job.Protocol), cmp.Or(job.Exec.Image, labels["image"])
 	return workspace, roster, nil

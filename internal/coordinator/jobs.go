@@ -56,7 +56,8 @@ func (w *waiter) withdraw() *fleet.Ending {
 	ctx, cancel := context.WithTimeout(w.ctx, killWait)
 	defer cancel()
 	job, _ := w.fleet.Queue.Find(ctx, w.ticket)
-	if job == nil || job.Taken() {
+	state, err := w.fleet.Ledger.State(ctx, w.ticket.Ref())
+	if job == nil || err != nil || job.Taken(state) {
 		return nil
 	}
 	ending, _ := w.fleet.Ledger.Withdraw(ctx, job.Ticket, api.StatusKilled, fleet.KilledWaiting)
@@ -179,6 +180,11 @@ func (c *Coordinator) appendJob(this *call, jobs []api.Job, listed fleet.Listed,
 	if seen, err := c.seesJob(this, listed.Ticket); !seen {
 		return jobs, err
 	}
+	if !ended && state.Started == nil && time.Since(listed.Submitted) > pollEvery { // Its coordinator may have died before it made the job known.
+		if err := c.fleet.Ledger.Accept(this.ctx, listed.Ticket); err != nil {
+			return jobs, err
+		}
+	}
 	entry := api.Job{
 		Job: listed.ID, Workspace: listed.Workspace, Status: api.StatusQueued, Backend: listed.Backend, Caller: listed.Caller.Name,
 		Command: listed.Summary, Submitted: listed.Submitted, ServiceOf: listed.ServiceOf,
@@ -186,7 +192,7 @@ func (c *Coordinator) appendJob(this *call, jobs []api.Job, listed fleet.Listed,
 	switch {
 	case ended:
 		entry.Status, entry.ExitCode, entry.Backend = state.Ending.Status, state.Ending.ExitCode, state.Ending.Backend
-	case state.Started != nil || listed.Taken():
+	case state.Started != nil || listed.Taken(state):
 		entry.Status = api.StatusRunning
 	}
 	// A job that moves is in two lanes for a moment.

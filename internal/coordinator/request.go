@@ -32,7 +32,7 @@ var terminalType = regexp.MustCompile(`^[\w.+-]{0,100}$`)
 // newJob checks a request and returns the job, not yet decided.
 func newJob(c *call, request api.ExecRequest) (*fleet.Job, error) {
 	j := &fleet.Job{
-		Protocol: fleet.Protocol, Command: []byte(request.Command), Shell: request.Shell, Atomic: request.Atomic, Stdin: request.StdinBase64, Input: request.Input,
+		Protocol: fleet.FirstProtocol, Command: []byte(request.Command), Shell: request.Shell, Atomic: request.Atomic, Stdin: request.StdinBase64, Input: request.Input,
 		Ticket: fleet.Ticket{ID: fleet.NewJobID(), Caller: c.caller, Workspace: c.key(request.Workspace).Name, Submitted: time.Now()},
 	}
 	j.Summary, j.StdinOpen, j.Terminal = request.Command[:min(len(request.Command), summaryBytes)], request.StdinOpen, request.Terminal

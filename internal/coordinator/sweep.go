@@ -173,9 +173,9 @@ func (s *sweeper) inspect(ctx context.Context, line fleet.Line, taken map[delive
 			ending, err = s.enforce(ctx, job.Ticket, state)
 		case state.Escalation != nil && job.Backend == api.BackendIsolate && !deserted: // It is on its way to Linux.
 			ending, err = s.enforce(ctx, job.Ticket, state)
-		case job.Taken() && deserted:
+		case job.Taken(state) && deserted:
 			ending, err = s.fleet.Ledger.Abandon(ctx, job.Ticket, "its worker went away, and no other offers the isolate")
-		case job.Taken():
+		case job.Taken(state):
 			if s.taken[key] = firstSeen(taken[key]); time.Since(s.taken[key]) > job.Timeout+fleet.Grace {
 				ending, err = s.fleet.Ledger.Abandon(ctx, job.Ticket, overran(job.Ticket))
 			} else {

@@ -11,8 +11,11 @@ import (
 	"github.com/berth/berth/pkg/api"
 )
 
-// A job waits this long for the roster to be read again, and then goes by the last reading.
-const rosterPatience = 2 * time.Second
+const (
+	// A job waits this long for the roster to be read again, and then goes by the last reading.
+	rosterPatience = 2 * time.Second
+	recheckEvery   = 100 * time.Millisecond
+)
 
 // workers keeps the roster at hand. A worker that joins or leaves says so; one that dies is missed at the next sweep.
 type workers struct {
@@ -23,6 +26,10 @@ type workers struct {
 	reading sync.Mutex
 	// left holds the IDs of those that have said that they are gone, until the roster is settled.
 	left sync.Map
+
+	rechecking sync.Mutex
+	// recheckedAt is when the last recheck began, and recheckEnded when it was over.
+	recheckedAt, recheckEnded time.Time
 }
 
 type reading struct {
@@ -75,6 +82,22 @@ func (w *workers) list(ctx context.Context) roster {
 			w.changed.CompareAndSwap(changed, nil)
 		}
 		w.reading.Unlock()
+	}
+	return w.latest.Load().members
+}
+
+// recheck is list for a job that found no worker. Such jobs share a reading, are paced, and hold up no others.
+func (w *workers) recheck(ctx context.Context) roster {
+	asked := time.Now()
+	w.rechecking.Lock()
+	defer w.rechecking.Unlock()
+	if w.recheckedAt.Before(asked) {
+		time.Sleep(recheckEvery - time.Since(w.recheckEnded))
+		w.recheckedAt = time.Now()
+		ctx, cancel := context.WithTimeout(ctx, rosterPatience)
+		defer cancel()
+		_, _, _ = w.read(ctx) // Failing that, the last reading holds.
+		w.recheckEnded = time.Now()
 	}
 	return w.latest.Load().members
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
+	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
 func TestDispatch(t *testing.T) {
@@ -33,6 +34,9 @@ func TestDispatch(t *testing.T) {
 		"a full queue refuses only who filled it":  refusingWhenFull,
 		"a backend without a worker fails at once": failingAtOnce,
 		"a lease holds until its worker drains":    leasing,
+		"a job waits for a machine in the queue":   waitingForAMachine,
+		"a lease without a machine ends":           releasingAnEmptyLease,
+		"a job that was given back is waiting":     killingAReturnedJob,
 		"a coordinator drains":                     drainingACoordinator,
 		"an old worker leaves a newer job":         upgrading,
 		"an earlier version's consumer gives way":  replacingAnOldConsumer,
@@ -220,6 +224,51 @@ func leasing(r *rig) {
 	r.nextRun().end("file")
 	r.expect(waiting, api.StatusExited, "")
 	r.expectFile("file", "other")
+}
+
+func waitingForAMachine(r *rig) {
+	r.coordinator("c")
+	r.workerOf(api.Worker{ID: "small", Backend: container, Slots: 4, Machines: 1})
+	r.submit(r.operator, detached(container, "first"))
+	r.nextRun()
+	elsewhere := detached(container, "elsewhere")
+	elsewhere.Workspace = "another"
+	r.submit(r.operator, elsewhere)
+	r.submit(r.operator, detached(container, "beside"))
+	if next := r.nextRun(); next.Command != "beside" {
+		r.Fatalf("with its one machine at work, the worker began %q", next.Command)
+	}
+	r.worker("idle", container, 1)
+	if next := r.nextRun(); next.worker != "idle" {
+		r.Errorf("%s ran %s", next.worker, next.Command)
+	}
+}
+
+func releasingAnEmptyLease(r *rig) {
+	r.coordinator("c")
+	r.worker("w", container, 1)
+	must(r.operator.Exec(r.ctx, api.ExecRequest{Backend: container, Command: "unbootable"}))
+	workspace := must(r.shared.Store.Stat(r.ctx, jetstreamfs.Key{Tenant: tenancy.Default, Name: "default"}))
+	r.await("the lease has ended", func() bool {
+		return must(r.shared.Leases.Holder(r.ctx, fleet.Machine{Tenant: tenancy.Default, Workspace: workspace.ID, Backend: container})) == ""
+	})
+}
+
+// killingAReturnedJob has a job that no coordinator made known, and that the only worker cannot run.
+func killingAReturnedJob(r *rig) {
+	r.coordinator("c")
+	r.worker("old", isolate, 1)
+	newer := r.decided(isolate, "newer")
+	newer.Protocol, newer.Submitted = fleet.Protocol+1, time.Now().Add(-time.Minute)
+	check(r.shared.Queue.Add(r.ctx, fleet.SharedLane(isolate), newer, ""))
+	r.await("the worker has given it back", func() bool { return must(r.shared.Ledger.State(r.ctx, newer.Ref())).GivenBack() })
+	for listed, err := range r.operator.Jobs(r.ctx, api.ListJobsRequest{}) {
+		if must(listed, err).Status != api.StatusQueued {
+			r.Errorf("it is listed as %+v", listed)
+		}
+	}
+	check(r.operator.Kill(r.ctx, newer.ID))
+	r.expect(newer.ID, api.StatusKilled, fleet.KilledWaiting)
 }
 
 func drainingACoordinator(r *rig) {

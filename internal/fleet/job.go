@@ -116,7 +116,9 @@ type Listed struct {
 }
 
 // Taken reports whether an isolate worker has the job. No start is recorded for such a job.
-func (l Listed) Taken() bool { return l.Delivered && l.Backend == api.BackendIsolate }
+func (l Listed) Taken(state State) bool {
+	return l.Delivered && l.Backend == api.BackendIsolate && !state.GivenBack()
+}
 
 // Key names the job's workspace.
 func (t Ticket) Key() jetstreamfs.Key {

@@ -61,6 +61,7 @@ func (l Line) subject(workspace string) string {
 
 func (l Line) name() string { return string(l.Lane) + "." + token(l.Tenant) }
 
+// consumerName gives no two lines the same, since a tenant's name comes last and has no underscore.
 func consumerName(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
 // parseLine reads the line whose name follows a subject's prefix. The subject matched a filter with that many tokens.

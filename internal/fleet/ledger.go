@@ -25,6 +25,8 @@ type State struct {
 	// delivery. Only that one may end it. A first delivery runs as claim zero, with no record.
 	Claims   int    `json:"claims,omitempty"`
 	Delivery uint64 `json:"delivery,omitempty"`
+	// Returned is the number of a delivery that an isolate worker gave back.
+	Returned uint64 `json:"returned,omitempty"`
 	// Escalation says that the isolate's attempt is over.
 	Escalation *api.Escalation `json:"escalation,omitempty"`
 	// Started says that a command which may have outside effects, or whose output may have been seen, must not be run again.
@@ -33,6 +35,12 @@ type State struct {
 
 	sequence uint64
 }
+
+// GivenBack reports whether an isolate job waits again, though it has been delivered.
+func (s State) GivenBack() bool { return s.Returned != 0 && s.Returned >= s.Delivery }
+
+// InIsolate reports whether an isolate worker has claimed the job and not passed it on. A copy under the same key must then leave it alone.
+func (s State) InIsolate() bool { return s.Claims > 0 && s.Escalation == nil }
 
 // A Start says who runs a job, and on what decision.
 type Start struct {

@@ -198,7 +198,7 @@ func (r *rig) worker(id, kind string, slots int) *process {
 func (r *rig) workerOf(entry api.Worker) *process {
 	p := r.process()
 	w := must(worker.Join(r.ctx, p.Fleet, worker.Config{Worker: entry, Start: func(_ context.Context, w *worker.Worker) (worker.Backend, error) {
-		return &backend{r, w}, nil
+		return &backend{rig: r, worker: w}, nil
 	}}))
 	running, stop := context.WithCancel(context.Background())
 	var ran sync.WaitGroup
@@ -208,10 +208,12 @@ func (r *rig) workerOf(entry api.Worker) *process {
 	return p
 }
 
-// A backend hands each run to the test, but for the command "quick".
+// A backend hands each run to the test, but for the commands "quick" and "unbootable".
 type backend struct {
 	rig    *rig
 	worker *worker.Worker
+	// machines holds the workspaces that have one.
+	machines sync.Map
 }
 
 // A run is a command that a worker has begun.
@@ -225,7 +227,9 @@ type run struct {
 }
 
 func (b *backend) Run(ctx context.Context, attempt *job.Attempt) (job.Outcome, error) {
-	if attempt.Command == "quick" {
+	if attempt.Command == "unbootable" {
+		return job.Outcome{}, errors.New("the machine did not start")
+	} else if b.machines.Store(attempt.Workspace, nil); attempt.Command == "quick" {
 		return job.Outcome{}, nil
 	}
 	this := &run{Attempt: attempt, ctx: ctx, worker: b.worker.ID, done: make(chan struct{})}
@@ -246,8 +250,17 @@ func (b *backend) Run(ctx context.Context, attempt *job.Attempt) (job.Outcome, e
 
 func (*backend) Close() error                          { return nil }
 func (*backend) Save(context.Context, string) error    { return nil }
-func (b *backend) Retire(workspace string)             { b.worker.MachineRetired(workspace) }
 func (*backend) Discard(context.Context, string) error { return nil }
+
+func (b *backend) Holds(workspace string) bool {
+	_, held := b.machines.Load(workspace)
+	return held
+}
+
+func (b *backend) Retire(workspace string) {
+	b.machines.Delete(workspace)
+	b.worker.MachineRetired(workspace)
+}
 
 // end ends the command, which has written files with its worker's name in them.
 func (r *run) end(files ...string) {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/berth/berth/internal/coordinator"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/tenancy"
@@ -20,6 +22,8 @@ func TestSurvival(t *testing.T) {
 		"a job outlives its coordinator":                    outlivingACoordinator,
 		"a key is sent again past a paused coordinator":     repeatingAKey,
 		"a key finds a job that was only queued":            findingAnUnrecordedJob,
+		"a key's copy on Linux yields to the isolate's":     yieldingToTheIsolate,
+		"jobs of a damaged workspace end":                   endingInDamage,
 		"a kill needs no notice":                            killingUnheard,
 		"a kill needs no worker":                            killingInTheQueue,
 		"jobs end with nobody left":                         endingUnattended,
@@ -92,6 +96,52 @@ func findingAnUnrecordedJob(r *rig) {
 	job := r.submit(r.operator, request) // With no worker, a new one would be refused.
 	r.worker("w", isolate, 1)
 	r.expect(job, api.StatusExited, "")
+}
+
+func yieldingToTheIsolate(r *rig) {
+	r.coordinator("c")
+	r.worker("i", isolate, 1)
+	request := detached(isolate, "long")
+	request.ID = "key"
+	job := r.submit(r.operator, request)
+	running, copied := r.nextRun(), r.decided(container, "copy")
+	copied.ID, copied.Keyed = job, true
+	if ending := must(r.shared.Ledger.Withdraw(r.ctx, copied.Ticket, api.StatusFailed, "no worker")); ending != nil {
+		r.Fatalf("withdrawing the copy ended the job as %+v", ending)
+	}
+	check(r.shared.Queue.Add(r.ctx, fleet.SharedLane(container), copied, container))
+	r.worker("l", container, 1)
+	consumer := must(r.shared.Queue.Consumer(r.ctx, fleet.Line{Lane: fleet.SharedLane(container), Tenant: tenancy.Default}))
+	r.await("the Linux worker has given the copy back", func() bool { return must(consumer.Info(r.ctx)).NumRedelivered == 1 })
+	running.end("file")
+	r.expect(job, api.StatusExited, "")
+	r.awaitEmptyQueue()
+	r.noRun()
+}
+
+func endingInDamage(r *rig) {
+	r.coordinator("c")
+	var jobs []string
+	var doomed []*process
+	for _, backend := range []string{isolate, container} {
+		doomed, jobs = append(doomed, r.worker(backend, backend, 1)), append(jobs, r.submit(r.operator, detached(backend, "long")))
+		r.nextRun()
+	}
+	js := must(jetstream.New(r.shared.Conn))
+	for name := range js.StreamNames(r.ctx).Name() {
+		if strings.Contains(name, "BERTH_HEADS") {
+			for head := range must(must(js.Stream(r.ctx, name)).Info(r.ctx, jetstream.WithSubjectFilter(">"))).State.Subjects {
+				must(js.Publish(r.ctx, head, []byte("damaged")))
+			}
+		}
+	}
+	for _, p := range doomed {
+		p.kill()
+	}
+	r.worker("next", isolate, 1)
+	for _, job := range jobs {
+		r.expect(job, api.StatusFailed, "whether the job committed is not known")
+	}
 }
 
 func killingUnheard(r *rig) {

@@ -73,13 +73,25 @@ func (c *claim) acknowledge(err error) {
 		_ = c.message.Ack() // If this is lost, the next delivery finds that the job has ended or moved.
 	case errors.Is(err, errOvertaken): // The message is the other claim's now, and giving it back would end that one too.
 	case errors.Is(err, errShutdown):
-		_ = c.message.Nak()
+		c.giveBack(0)
+	case errors.Is(err, errNoRoom):
+		c.giveBack(5 * roomPause)
 	default:
 		if !errors.Is(err, errElsewhere) {
 			c.log.Warn("a job goes back to the queue", "job", c.job.ID, "error", err)
 		}
-		_ = c.message.NakWithDelay(fleet.HeartbeatEvery)
+		c.giveBack(fleet.HeartbeatEvery)
 	}
+}
+
+// giveBack has the job delivered again, after a while. The worker has dropped the claim.
+func (c *claim) giveBack(after time.Duration) {
+	if !c.hasMachines() && fleet.ValidJobID(c.job.ID) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.running), time.Second)
+		defer cancel()
+		_ = c.fleet.Ledger.Return(ctx, c.job.Ref(), c.delivery) // Without it, the job only seems to be running.
+	}
+	_ = c.message.NakWithDelay(after)
 }
 
 // handle returns nil once the job has ended or is another's.
@@ -110,12 +122,12 @@ func (c *claim) handle() error {
 		return c.escalate(*c.state.Escalation)
 	case c.state.Started != nil:
 		return c.settleStarted()
-	case c.hasMachines() && c.state.Claims > 0 && c.state.Escalation == nil: // A copy under the same key went to the isolate.
+	case c.hasMachines() && c.state.InIsolate():
 		return errElsewhere
 	case openErr != nil && c.untouched():
 		return c.refuse(api.StatusFailed, openErr.Error())
 	case openErr != nil: // An earlier delivery may have committed, and only the head can say.
-		return openErr
+		return c.unlessDamaged(openErr)
 	}
 	return c.admit()
 }
@@ -135,21 +147,29 @@ func (c *claim) brandNew() bool {
 	return !c.hasMachines() && age >= 0 && age < freshFor && c.alone()
 }
 
-// untouched reports whether this is the job's first delivery, so that it can fail without asking the head.
-func (c *claim) untouched() bool { return c.delivery == 1 && c.state.Claims == 0 }
+// untouched reports whether a job that is not marked as started cannot have run, and so can fail without asking the head.
+func (c *claim) untouched() bool { return c.hasMachines() || (c.delivery == 1 && c.state.Claims == 0) }
+
+// unlessDamaged returns an error that may pass. One that will not ends the job.
+func (c *claim) unlessDamaged(err error) error {
+	if fleet.Damaged(err) {
+		return c.abandon(err.Error())
+	}
+	return err
+}
 
 // admit runs a job that, as far as its record says, has not run.
 func (c *claim) admit() error {
 	untouched := c.untouched()
 	if !c.hasMachines() && !c.alone() {
 		if err := c.takeOver(); err != nil {
-			return err
+			return c.unlessDamaged(err)
 		}
 	}
 	if _, found, err := c.workspace.Receipt(c.running, c.job.ID); err != nil && untouched {
 		return c.refuse(api.StatusFailed, err.Error())
 	} else if err != nil {
-		return err
+		return c.unlessDamaged(err)
 	} else if found || c.number > maxIsolateClaims {
 		return c.abandon("its workers kept dying")
 	}

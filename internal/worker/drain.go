@@ -53,11 +53,10 @@ func (in *intake) passOn(_ fleet.Line, consumer jetstream.Consumer) (came bool, 
 	return in.fetch(consumer, atOnce, func(c *claim) {
 		workspace, _ := c.fleet.Store.Stat(in.ctx, c.job.Key()) // If it moves too soon, it is sent back.
 		_, held := c.heldMachines()[workspace.ID]
-		if held || c.fleet.Queue.Add(tracing.Continue(in.ctx, c.message.Headers()), fleet.SharedLane(c.Backend), &c.job, "passed."+rand.Text()) != nil {
+		if c.drop(c); held || c.fleet.Queue.Add(tracing.Continue(in.ctx, c.message.Headers()), fleet.SharedLane(c.Backend), &c.job, "passed."+rand.Text()) != nil {
 			c.giveBack(2 * drainStep)
 			return
 		}
-		c.drop(c)
 		c.acknowledge(nil)
 	})
 }

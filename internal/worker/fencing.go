@@ -66,8 +66,10 @@ func (c *claim) takeOver() error {
 func (c *claim) overtakenIn(state fleet.State) bool {
 	if state.Started != nil {
 		return state.Started.Claim != c.token
+	} else if c.hasMachines() {
+		return state.InIsolate()
 	}
-	return !c.hasMachines() && state.Claims != c.number && !c.committed
+	return state.Claims != c.number && !c.committed
 }
 
 // advance changes the job's state, unless the claim has been overtaken. It then stops the command.

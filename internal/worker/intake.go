@@ -144,13 +144,18 @@ func (in *intake) receive(batch jetstream.MessageBatch, each func(*claim)) (came
 
 // takeJobs asks for no more jobs than there are slots for. Lines wait for a slot in order, so on a full worker they take turns.
 func (in *intake) takeJobs(line fleet.Line, consumer jetstream.Consumer) (came bool, err error) {
+	// With every machine at work, only a job of one of their workspaces can run. So it tries one now and then, and leaves the rest to others.
+	crowded := line.Lane.Owner() == "" && in.crowded()
+	if crowded {
+		sleep(in.ctx, roomPause)
+	}
 	select {
 	case in.slots <- struct{}{}:
 	case <-in.ctx.Done():
 		return false, nil
 	}
 	seated, free := false, cap(in.slots)-len(in.slots)+1
-	if free == 1 { // The last slot is this line's if it has a job now.
+	if free == 1 || crowded { // The last slot is this line's if it has a job now.
 		var batch jetstream.MessageBatch
 		if batch, err = consumer.FetchNoWait(1); err == nil {
 			came, err = in.receive(batch, func(c *claim) { seated = true; c.start(true) })
@@ -159,7 +164,7 @@ func (in *intake) takeJobs(line fleet.Line, consumer jetstream.Consumer) (came b
 	if !seated { // It is not kept during a wait, or an idle line would starve the others.
 		<-in.slots
 	}
-	if came || err != nil {
+	if came || err != nil || crowded {
 		return came, err
 	}
 	var surplus sync.WaitGroup
@@ -182,13 +187,15 @@ func (in *intake) awaitSlot(line fleet.Line, c *claim) {
 	select {
 	case in.slots <- struct{}{}:
 		c.start(true)
+		return
 	case <-c.ctx.Done(): // It was killed, and needs no slot to end.
 		c.start(false)
+		return
 	case <-expired:
-		c.giveBack(0)
 	case <-in.ctx.Done():
-		c.giveBack(0)
 	}
+	c.drop(c)
+	c.giveBack(0)
 }
 
 // take claims a job. It returns nil for one that is not for this worker now.
@@ -202,7 +209,7 @@ func (w *Worker) take(message jetstream.Msg) *claim {
 		if c.delivery&(c.delivery-1) == 0 { // Ever more seldom.
 			w.log.Warn("a job waits for a newer worker", "job", c.job.ID, "error", err)
 		}
-		_ = message.NakWithDelay(time.Second)
+		c.giveBack(time.Second)
 		return nil
 	}
 	c.ctx, c.stop = context.WithCancelCause(w.running)
@@ -221,10 +228,6 @@ func (c *claim) start(hasSlot bool) {
 			<-c.slots
 		}
 		c.acknowledge(err)
+		c.leaveMachine()
 	})
-}
-
-func (c *claim) giveBack(after time.Duration) {
-	c.drop(c)
-	_ = c.message.NakWithDelay(after)
 }

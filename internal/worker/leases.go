@@ -4,11 +4,18 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
+	"time"
 
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/pkg/api"
 )
+
+// A worker whose machines are all at work looks at another job this often.
+const roomPause = 100 * time.Millisecond
+
+var errNoRoom = errors.New("every machine of the worker is at work for another workspace")
 
 // A heldMachine is one whose lease the worker has, with the image of its latest job.
 type heldMachine struct {
@@ -23,9 +30,10 @@ func (c *claim) lease() (here bool, err error) {
 		held.image = c.job.Root.Name
 	}
 	held.image = cmp.Or(held.image, api.ImageHost)
-	c.mu.Lock()
-	c.machine = held.Machine
-	c.mu.Unlock()
+	if !c.reserve(held.Machine) {
+		return false, errNoRoom
+	}
+	defer c.leasing.take(c.running, held.Workspace)()
 	holder, err := c.fleet.Leases.Acquire(c.running, held.Machine, c.ID)
 	if err != nil {
 		return false, err
@@ -37,6 +45,46 @@ func (c *claim) lease() (here bool, err error) {
 	defer c.mu.Unlock()
 	c.machines[held.Workspace] = held
 	return true, nil
+}
+
+// reserve reports false if the job would have to wait for a machine, which it had better do in the queue.
+func (c *claim) reserve(machine fleet.Machine) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.allAtWork() && !c.claimsMachine(machine.Workspace) {
+		return false
+	}
+	c.machine = machine
+	return true
+}
+
+func (w *Worker) crowded() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.allAtWork()
+}
+
+// allAtWork needs the lock. A machine that is idle, or has only services, makes room for another.
+func (w *Worker) allAtWork() bool {
+	if w.Machines == 0 || len(w.claims) < w.Machines {
+		return false
+	}
+	working := map[fleet.Machine]bool{}
+	for _, c := range w.claims {
+		working[c.machine] = true
+	}
+	delete(working, fleet.Machine{})
+	return len(working) >= w.Machines
+}
+
+// leaveMachine ends the lease of a job that is over, if it never got a machine or has lost it.
+func (c *claim) leaveMachine() {
+	c.mu.Lock()
+	_, held := c.machines[c.machine.Workspace]
+	c.mu.Unlock()
+	if keeper, ok := c.runner.(machineKeeper); ok && held && !keeper.Holds(c.machine.Workspace) {
+		c.MachineRetired(c.machine.Workspace)
+	}
 }
 
 func (w *Worker) heldMachines() map[string]heldMachine {
@@ -68,6 +116,7 @@ func (w *Worker) claimsMachine(workspaceID string) bool {
 // MachineRetired ends the lease of a workspace whose machine is gone.
 func (w *Worker) MachineRetired(workspaceID string) {
 	w.services.forget(workspaceID)
+	defer w.leasing.take(w.running, workspaceID)()
 	w.mu.Lock()
 	held, ok := w.machines[workspaceID]
 	if ok = ok && !w.claimsMachine(workspaceID); ok { // Such a job is about to get a new machine here.

@@ -50,7 +50,7 @@ func (c *claim) observe(handle func() error) error {
 	} else if escalation := c.state.Escalation; escalation != nil && !c.hasMachines() {
 		span.Set("berth.escalation", escalation.Cause)
 	}
-	if err != nil && !errors.Is(err, errElsewhere) {
+	if err != nil && !errors.Is(err, errElsewhere) && !errors.Is(err, errNoRoom) {
 		span.Fail("requeued")
 	}
 	return err

@@ -57,6 +57,7 @@ func withImage(system job.System, store *jetstreamfs.Store, ref *image.Ref) job.
 
 // A machineKeeper is a Backend whose machines can be saved, discarded and retired.
 type machineKeeper interface {
+	Holds(workspace string) bool
 	Retire(workspace string)
 	Save(ctx context.Context, workspace string) error
 	Discard(ctx context.Context, workspace string) error

@@ -46,7 +46,9 @@ type Worker struct {
 	runner job.Runner
 	slots  chan struct{}
 	reruns turns
-	acks   lateAck
+	// leasing keeps the taking of a workspace's lease apart from its release.
+	leasing turns
+	acks    lateAck
 
 	// These go in the roster.
 	incarnation                  string

@@ -33,7 +33,7 @@ func nodeTest(t *testing.T, file string, env ...string) {
 func TestMCPWithTheOfficialClient(t *testing.T) { nodeTest(t, "mcp/client.test.js") }
 
 func TestTheConsoleInChromium(t *testing.T) {
-	nodeTest(t, "console/console.test.js", "CHROMIUM="+testenv.Need(t, "chromium"), "HOME="+t.TempDir(), "BERTH_POLICY=console/policy.rego")
+	nodeTest(t, "console/console.test.js", "CHROMIUM="+testenv.Need(t, "chromium"), "HOME="+t.TempDir(), "BERTH_POLICY=console/policy.rego", "BERTH_LINUX_SLOTS=8")
 }
 
 func TestAFleetsGateway(t *testing.T) {

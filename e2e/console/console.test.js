@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { after, test } from "node:test";
+import { imageSize } from "../../internal/console/assets/pixels.js";
 import { berth, launch, open, shows } from "./browser.js";
 
 const browser = await launch();
@@ -50,6 +51,77 @@ test("a link signs in once, and no credential stays in an address", async (t) =>
   await shows(page.locator(".sign-in"), "revoked");
 });
 
+test("a link asks before it changes who is signed in, and commands stay with their session", async (t) => {
+  const { token } = await newToken({ name: "mallory", tenant: "lure" });
+  const { page } = await signIn(t, "/");
+  await shows(page.getByRole("region", { name: "Jobs under way" }).locator("header"), "of the tenant default");
+  const visit = async (token) => page.goto((await api("/logins", {}, { token })).url.replace("#/", "#/workspaces/recall"));
+  const command = page.getByLabel("Command", { exact: true });
+  await visit(operator);
+  await command.fill("echo secret");
+  await command.press("Enter");
+  await shows(step(page, "echo secret"), "exit 0");
+  const stored = () => page.evaluate(() => localStorage.getItem("berth.session"));
+  const before = await stored();
+  await visit(token);
+  await shows(page.getByRole("dialog"), /You are operator.*makes you mallory of the tenant lure/);
+  await press(page.getByRole("dialog"), "Cancel");
+  assert.equal(await stored(), before);
+  await command.press("ArrowUp");
+  assert.equal(await command.inputValue(), "echo secret");
+  await visit(token);
+  await press(page.getByRole("dialog"), "Switch");
+  await shows(page.locator(".identity"), "mallory · lure");
+  await command.press("ArrowUp");
+  assert.equal(await command.inputValue(), "");
+});
+
+test("a timeline has no gap after a fault, and does not outlive its workspace", async (t) => {
+  await write("again", { old: "" });
+  const { page } = await signIn(t, "/workspaces/again");
+  await shows(page.locator(".step-state"), /^r1$/);
+  let resolve;
+  const written = new Promise((done) => (resolve = done));
+  await page.route(/\/log\?limit=5$/, (route) => written.then(() => route.continue()));
+  await page.route(/\/log\?limit=100&/, (route) => route.abort(), { times: 1 });
+  for (let i = 0; i < 8; i++) await write("again", { [i]: "" });
+  resolve();
+  await shows(page.locator(".step-state"), /^r9\nr8\nr7\nr6\nr5\nr4\nr3\nr2\nr1$/);
+
+  await page.locator(".step summary").last().click();
+  await press(page, "Undo");
+  await berth(["workspace", "rm", "again"]);
+  await write("again", { new: "kept" });
+  await press(page.getByRole("dialog"), "Undo");
+  await shows(page.getByRole("dialog").getByRole("alert"), "removed and made again");
+  await shows(page.locator(".step-state"), /^r1$/);
+  assert.equal(await berth(["read", "-w", "again", "new"]), "kept");
+});
+
+test("an image is measured before it is decoded", async (t) => {
+  const { page } = await signIn(t, "/");
+  const made = await page.evaluate(() => {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 300, height: 7 });
+    return ["png", "jpeg", "webp"].map((type) => canvas.toDataURL(`image/${type}`).split(",")[1]);
+  });
+  const images = made.map((text) => Buffer.from(text, "base64"));
+  const headers = [
+    "474946383961 0100 0100 000000 21f9 04 00000000 00 2c 0000 0000 2c01 0700",
+    "52494646 00000000 57454250 56503820 00000000 000000 9d012a 2c01 0700",
+    "52494646 00000000 57454250 5650384c 00000000 2f 2b810100",
+    "424d 00000000 00000000 00000000 28000000 2c010000 f9ffffff",
+  ].map((text) => Buffer.from(text.replaceAll(" ", ""), "hex"));
+  for (const bytes of [...images, ...headers]) assert.deepEqual([imageSize(bytes), imageSize(bytes.subarray(0, 18))], [[300, 7], undefined]);
+
+  const huge = Buffer.from(images[0]);
+  for (const at of [16, 20]) huge.writeUInt32BE(20000, at);
+  for (const [name, bytes, text] of [["huge.png", huge, /too large to show.*20000 × 20000/], ["small.jpg", images[1], "300 × 7"]]) {
+    await upload("images", name, bytes);
+    await page.goto(`${origin}/console/#/workspaces/images/files?path=${name}`);
+    await shows(page.locator("main"), text);
+  }
+});
+
 test("the charts follow the tenant's jobs, and ride out a lost connection", async (t) => {
   const { token } = await newToken({ name: "bob", tenant: "charted" });
   await Promise.all([exec("w", "true", token), exec("w", "false", token), exec("elsewhere", "true")]);
@@ -75,6 +147,26 @@ test("the charts follow the tenant's jobs, and ride out a lost connection", asyn
   }
   assert.equal(counted, 3);
   assert.ok((await page.locator('.bars[data-series="isolate"]').boundingBox()).height > 10);
+
+  const read = async (name, wanted) => {
+    const chart = page.getByRole("group", { name });
+    await chart.focus();
+    for (let back = 0; !wanted.test(await chart.locator(".tip").textContent()); back++) {
+      assert.ok(back < 90, `no step of ${name} has ${wanted}`);
+      await page.keyboard.press("ArrowLeft");
+    }
+  };
+  await read("Latency", /isolate[\d.]+\s?m?s · [\d.]+\s?m?scontainer–/);
+  await shows(page.locator(".figure").last(), /^1$/);
+  const more = []; // Linux has eight slots.
+  const kill = (jobs) => Promise.all(jobs.map(({ job }) => api(`/jobs/${job}/kill`, {}, { token })));
+  t.after(() => kill(more));
+  while (more.length < 9) more.push(await api("/exec", { workspace: "w", command: "sleep 599", detach: true }, { token }));
+  await shows(page.locator(".tile").last(), /^Running now82 more in the queue$/);
+  await kill(more.splice(7));
+  await shows(page.locator(".tile").last(), /^Running now8the queue is empty$/);
+  await shows(page.locator(".figure").first(), /^3$/);
+  await read("Queue", /running8queued[2-9]$/);
   await follow(page, "sleep 600");
   await step(page, "sleep 600").getByRole("button", { name: "Kill" }).waitFor();
 });

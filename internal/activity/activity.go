@@ -31,27 +31,41 @@ type Job struct {
 	kind                      unique.Handle[kind]
 }
 
+// A kind has no backend if the job has not ended, or never ran.
 type kind struct {
 	workspace, backend string
 	failed             bool
 }
 
-// UnderWay returns a job that has not ended. When it started is known only then, so until then it has not waited.
-func UnderWay(ticket fleet.Ticket, running bool) Job {
+// UnderWay returns a job that has not ended. Start is its record in the ledger, if it has one.
+func UnderWay(ticket fleet.Ticket, taken bool, start *fleet.Start) Job {
 	job := Job{submitted: ticket.Submitted.UnixMicro(), kind: unique.Make(kind{workspace: ticket.Workspace})}
-	if running {
+	// An isolate starts unrecorded, so its wait is known only once it has ended.
+	if start != nil && ticket.Backend != api.BackendIsolate && start.At.Sub(ticket.Submitted) > handoverMS*time.Millisecond {
+		job.started = start.At.UnixMicro()
+	} else if start != nil || taken {
 		job.started = job.submitted
 	}
 	return job
 }
 
 func ended(ending *fleet.Ending, at time.Time) Job {
-	job := Job{ended: at.UnixMicro(), kind: unique.Make(kind{ending.Workspace, ending.Backend, ending.Status != api.StatusExited})}
+	backend, queuedMS := ending.Backend, ending.QueuedMS
+	if neverRan(ending) {
+		backend, queuedMS = "", ending.DurationMS
+	}
+	job := Job{ended: at.UnixMicro(), kind: unique.Make(kind{ending.Workspace, backend, ending.Status != api.StatusExited})}
 	job.submitted = job.ended - int64(1000*ending.DurationMS+0.5)
-	if job.started = job.submitted; ending.QueuedMS > handoverMS {
-		job.started = min(job.submitted+int64(1000*ending.QueuedMS), job.ended)
+	if job.started = job.submitted; queuedMS > handoverMS {
+		job.started = min(job.submitted+int64(1000*queuedMS+0.5), job.ended)
 	}
 	return job
+}
+
+// neverRan reports whether a job was withdrawn from the queue, or turned down by the worker that took it.
+func neverRan(ending *fleet.Ending) bool {
+	withdrawn := ending.Status != api.StatusExited && ending.QueuedMS > 0 && ending.QueuedMS >= ending.DurationMS
+	return withdrawn || ending.Reason == fleet.KilledWaiting || ending.Reason == fleet.WaitedTooLong
 }
 
 // A Reader keeps what it has read for the tenants that were last asked about.

@@ -16,7 +16,7 @@ func sum(start time.Time, jobs []Job) api.Activity {
 		if queued.add(job.submitted, job.started); job.started != 0 {
 			running.add(job.started, job.ended)
 		}
-		if job.ended != 0 { // The ledger's clock may be ahead of ours.
+		if job.kind.Value().backend != "" { // The ledger's clock may be ahead of ours.
 			i := min(max(0, job.ended-start.UnixMicro())/step.Microseconds(), steps-1)
 			byStep[i] = append(byStep[i], job)
 		}

@@ -34,9 +34,32 @@ func TestEndingsAreSummedByStepAndBackend(t *testing.T) {
 	}
 }
 
+func TestWaitingIsNotRunning(t *testing.T) {
+	linux, isolate := fleet.Ticket{Submitted: start}, fleet.Ticket{Submitted: start}
+	linux.Backend, isolate.Backend = "vm", api.BackendIsolate
+	late := &fleet.Start{At: start.Add(step)}
+	turnedDown := &fleet.Ending{Result: api.Result{Backend: "vm", Status: api.StatusKilled, Reason: fleet.KilledWaiting, DurationMS: 15_000}}
+	for name, c := range map[string]struct {
+		job  Job
+		want [4]int // Queued and running, in the first step and in the second.
+	}{
+		"withdrawn":               {ending("vm", api.StatusFailed, 15*time.Second, 15_000, 15_000), [4]int{1, 0, 1, 0}},
+		"turned down":             {ended(turnedDown, start.Add(15*time.Second)), [4]int{1, 0, 1, 0}},
+		"started late":            {UnderWay(linux, true, late), [4]int{1, 0, 0, 1}},
+		"started at once":         {UnderWay(linux, true, &fleet.Start{At: start.Add(time.Millisecond)}), [4]int{0, 1, 0, 1}},
+		"an isolate, silent":      {UnderWay(isolate, true, nil), [4]int{0, 1, 0, 1}},
+		"an isolate, output late": {UnderWay(isolate, true, late), [4]int{0, 1, 0, 1}},
+	} {
+		a := sum(start, []Job{c.job})
+		if got := [4]int{a.Steps[0].Queued, a.Steps[0].Running, a.Steps[1].Queued, a.Steps[1].Running}; got != c.want || len(a.Ended) != 0 {
+			t.Errorf("%s: got %v and the endings %v, want %v and none", name, got, a.Ended, c.want)
+		}
+	}
+}
+
 func TestPeaksAgreeWithCountingEverySecond(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	jobs := []Job{UnderWay(fleet.Ticket{Submitted: start.Add(-time.Hour)}, true), UnderWay(fleet.Ticket{Submitted: start.Add(time.Minute)}, false)}
+	jobs := []Job{UnderWay(fleet.Ticket{Submitted: start.Add(-time.Hour)}, true, &fleet.Start{}), UnderWay(fleet.Ticket{Submitted: start.Add(time.Minute)}, false, nil)}
 	for range 300 {
 		seconds := random.IntN(40)
 		jobs = append(jobs, ending("vm", api.StatusExited, time.Duration(random.IntN(900))*time.Second, float64(1000*seconds), float64(1000*random.IntN(seconds+1))))

@@ -41,6 +41,8 @@ type app struct {
 	json          bool
 
 	conn *nats.Conn
+	// concerned is the workspace that hints name, where arguments and not -w choose it.
+	concerned string
 	// running says that the arguments were accepted, so an error is no longer one of usage.
 	running bool
 }

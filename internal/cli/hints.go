@@ -44,7 +44,7 @@ var hints = map[string]string{
 // suggest follows a message with what to run next, unless the message has said so.
 func (a *app) suggest(command, code, message string) {
 	if hint := cmp.Or(hints[command+" "+code], hints[code]); hint != "" && !strings.Contains(message, "berth ") {
-		a.hint(strings.ReplaceAll(hint, "WS", fmt.Sprintf("%.128s", safe(a.workspace()))))
+		a.hint(strings.ReplaceAll(hint, "WS", fmt.Sprintf("%.128s", safe(cmp.Or(a.concerned, a.workspace())))))
 	}
 }
 

@@ -84,6 +84,9 @@ func (a *app) diffCommand() *cobra.Command {
 		} else if to.Workspace != a.workspace() {
 			request.From = api.Ref{Workspace: a.workspace()}
 		}
+		if a.concerned = to.Workspace; request.From.Revision != "" && request.From.Workspace != to.Workspace {
+			a.concerned = "WORKSPACE" // Either may lack its revision.
+		}
 		w := berth.Workspace(to.Workspace).At(to.Revision)
 		if !list && !a.json {
 			return w.Patch(a.ctx, request, a.patchOutput())
@@ -138,6 +141,7 @@ func (a *app) forkCommand() *cobra.Command {
 		if source == "" {
 			return &api.Error{Code: api.CodeInvalidName, Message: "name the workspace to fork"}
 		}
+		a.concerned = source
 		fork, err := berth.Workspace(source).At(cmp.Or(at, revision)).Fork(a.ctx, args[1])
 		if err != nil {
 			return err

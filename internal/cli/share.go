@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/gateway"
+	"github.com/berth/berth/internal/natsenv"
 	"github.com/berth/berth/pkg/client"
 )
 
@@ -71,25 +72,38 @@ func (a *app) previewCommand() *cobra.Command {
 	return command
 }
 
-// gatewayRequest returns a request to the fleet's gateway, with the identity that the caller has on NATS.
-func (a *app) gatewayRequest(method, path string, body io.Reader) (*http.Request, error) {
-	origin, token := os.Getenv("BERTH_HTTP"), cmp.Or(os.Getenv("NATS_TOKEN"), os.Getenv("BERTH_TOKEN"))
+// findGateway returns the gateway's origin, and the identity that the caller has on NATS.
+func (a *app) findGateway() (origin string, as natsenv.Credential, err error) {
 	if !a.remote() {
 		address, err := a.ensureServer(true)
 		if err != nil {
-			return nil, err
+			return "", as, err
 		}
-		origin, token = address.HTTPURL(), cmp.Or(token, address.Token)
-	} else if !strings.HasPrefix(origin, "http://") && !strings.HasPrefix(origin, "https://") {
-		return nil, invalid("set BERTH_HTTP to the URL of the fleet's gateway")
+		return address.HTTPURL(), natsenv.Credential{Token: cmp.Or(os.Getenv("NATS_TOKEN"), os.Getenv("BERTH_TOKEN"), address.Token)}, nil
+	}
+	if origin = os.Getenv("BERTH_HTTP"); !strings.HasPrefix(origin, "http://") && !strings.HasPrefix(origin, "https://") {
+		return "", as, invalid("set BERTH_HTTP to the URL of the fleet's gateway")
+	}
+	if as, err = natsenv.CredentialOf(a.natsContext); err != nil || as != (natsenv.Credential{}) {
+		return origin, as, err
+	} else if cmp.Or(a.natsContext, os.Getenv("NATS_CONTEXT")) != "" { // BERTH_TOKEN may be somebody else's.
+		return "", as, invalid("the gateway takes a token or a password, and the context has neither")
+	}
+	return origin, natsenv.Credential{Token: os.Getenv("BERTH_TOKEN")}, nil
+}
+
+func (a *app) gatewayRequest(method, path string, body io.Reader) (*http.Request, error) {
+	origin, as, err := a.findGateway()
+	if err != nil {
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(a.ctx, method, strings.TrimSuffix(origin, "/")+path, body)
 	if err != nil {
 		return nil, err
-	} else if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
+	} else if as.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+as.Token)
 	} else {
-		request.SetBasicAuth(os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD"))
+		request.SetBasicAuth(as.User, as.Password)
 	}
 	return request, nil
 }

@@ -19,24 +19,24 @@ func (c *Coordinator) activity(this *call, _ struct{}) (api.Activity, error) {
 		tenant = "*"
 	}
 	var underWay []activity.Job
+	var capped bool
 	seen := map[string]bool{} // A job that moves is in two lanes for a moment.
 	for listed, err := range c.fleet.Queue.Jobs(this.ctx, tenant, "", 0) {
 		if err != nil {
 			return api.Activity{}, err
-		} else if len(seen) == maxCountedUnderWay {
+		} else if seen[listed.ID] || !wanted(listed.Workspace) {
+			continue
+		} else if capped = len(seen) == maxCountedUnderWay; capped {
 			break
 		}
-		repeated := seen[listed.ID]
-		if seen[listed.ID] = true; repeated || !wanted(listed.Workspace) {
-			continue
-		}
+		seen[listed.ID] = true
 		if state, err := c.fleet.Ledger.State(this.ctx, listed.Ref()); err != nil {
 			return api.Activity{}, err
 		} else if state.Ending == nil {
-			underWay = append(underWay, activity.UnderWay(listed.Ticket, state.Started != nil || listed.Taken(state)))
+			underWay = append(underWay, activity.UnderWay(listed.Ticket, listed.Taken(state), state.Started))
 		}
 	}
 	sum, err := c.recent.Sum(this.ctx, tenant, underWay, wanted)
-	sum.Partial = sum.Partial || len(seen) == maxCountedUnderWay
+	sum.Partial = sum.Partial || capped
 	return sum, err
 }

@@ -37,10 +37,11 @@ func (l *Ledger) Return(ctx context.Context, job JobRef, delivery uint64) error 
 
 // Withdraw ends a job that is waiting, as Refuse does. An isolate worker takes one unrecorded, so there the head decides.
 func (l *Ledger) Withdraw(ctx context.Context, ticket Ticket, status, reason string) (*Ending, error) {
-	if ticket.Backend == api.BackendIsolate {
-		return l.abort(ctx, ticket, ticket.Ending(status, reason))
-	}
 	ending := ticket.Ending(status, reason)
+	ending.QueuedMS = ending.DurationMS
+	if ticket.Backend == api.BackendIsolate {
+		return l.abort(ctx, ticket, ending)
+	}
 	if workspace, err := l.store.Stat(ctx, ticket.Key()); err == nil {
 		ending.Base, ending.Revision = workspace.Revision, workspace.Revision
 	}

@@ -84,7 +84,7 @@ func TestActivityCountsOnlyTheCallersOwn(t *testing.T) {
 		for _, step := range a.Steps {
 			inSteps += step.Ended[api.BackendIsolate].Jobs
 		}
-		return fmt.Sprint(a.Ended[api.BackendIsolate].Jobs, inSteps, a.Ended[api.BackendContainer].Failed, a.Queued+a.Running)
+		return fmt.Sprint(a.Ended[api.BackendIsolate].Jobs, inSteps, a.Ended[api.BackendContainer].Failed, a.Queued, a.Running)
 	}
 	expect := func(want ...string) {
 		t.Helper()
@@ -93,13 +93,16 @@ func TestActivityCountsOnlyTheCallersOwn(t *testing.T) {
 		}
 	}
 	busy.ok("POST /v1/exec", `{"workspace": "@", "command": "true"}`)
-	expect("1 1 0 0", "1 1 0 0", "0 0 0 0")
+	expect("1 1 0 0 0", "1 1 0 0 0", "0 0 0 0 0")
 	busy.ok("POST /v1/exec", `{"workspace": "other", "command": "false"}`)
 	job := decode[api.Result](busy.ok("POST /v1/exec", `{"workspace": "other", "command": "sleep 600", "detach": true}`)).Job
-	expect("2 2 0 1", "1 1 0 0", "0 0 0 0")
+	for deadline := time.Now().Add(time.Minute); counts(busy) == "2 2 0 1 0" && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	expect("2 2 0 0 1", "1 1 0 0 0", "0 0 0 0 0")
 	busy.ok("POST /v1/jobs/"+job+"/kill", "")
 	busy.ok("GET /v1/jobs/"+job+"?wait", "")
-	expect("2 2 1 0", "1 1 0 0", "0 0 0 0")
+	expect("2 2 1 0 0", "1 1 0 0 0", "0 0 0 0 0")
 	if all := decode[api.Activity](u.ok("GET /v1/activity", "")); all.Ended[api.BackendContainer].Failed == 0 {
 		t.Errorf("the operator's figures lack the tenant's killed job: %+v", all.Period)
 	}

@@ -4,7 +4,9 @@ package natsenv
 import (
 	"cmp"
 	"fmt"
+	neturl "net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/nats-io/jsm.go/natscontext"
@@ -16,8 +18,8 @@ import (
 // Configured reports whether the environment names a server.
 func Configured() bool { return os.Getenv("NATS_URL") != "" || os.Getenv("NATS_CONTEXT") != "" }
 
-// Connect connects. Url and context, where they are not empty, take the place of NATS_URL and NATS_CONTEXT.
-func Connect(url, context string, options ...nats.Option) (*nats.Conn, error) {
+// resolve returns the servers, and the options given followed by those of the context and the variables.
+func resolve(url, context string, options ...nats.Option) (servers string, all []nats.Option, err error) {
 	var settings []natscontext.Option
 	if context == "" { // A context that is named outright is not to be mixed with another fleet's variables.
 		context, url = os.Getenv("NATS_CONTEXT"), cmp.Or(url, os.Getenv("NATS_URL"))
@@ -34,14 +36,50 @@ func Connect(url, context string, options ...nats.Option) (*nats.Conn, error) {
 	}
 	loaded, err := natscontext.New(context, context != "", append(settings, natscontext.WithServerURL(url))...)
 	if err != nil {
-		return nil, fmt.Errorf("load the NATS context: %w", err)
+		return "", nil, fmt.Errorf("load the NATS context: %w", err)
 	}
-	// By default a server whose machine is gone would be waited for, for up to six minutes.
-	all, err := loaded.NATSOptions(append([]nats.Option{nats.PingInterval(10 * time.Second)}, options...)...)
+	if all, err = loaded.NATSOptions(options...); err != nil {
+		return "", nil, fmt.Errorf("read the NATS credentials: %w", err)
+	}
+	return loaded.ServerURL(), all, nil
+}
+
+// A Credential is a token, or else a user and a password. It is zero for other ways to sign in, such as a key.
+type Credential struct{ Token, User, Password string }
+
+// CredentialOf returns what Connect signs in with.
+func CredentialOf(context string) (Credential, error) {
+	servers, all, err := resolve("", context)
 	if err != nil {
-		return nil, fmt.Errorf("read the NATS credentials: %w", err)
+		return Credential{}, err
 	}
-	conn, err := nats.Connect(loaded.ServerURL(), append(all, client.TokenInbox(loaded.ServerURL()))...)
+	first, _, _ := strings.Cut(servers, ",")
+	if !strings.Contains(first, "://") {
+		first = "nats://" + first
+	}
+	if server, err := neturl.Parse(strings.TrimSpace(first)); err == nil && server.User != nil { // The client prefers the URL's.
+		if password, ok := server.User.Password(); ok {
+			return Credential{User: server.User.Username(), Password: password}, nil
+		}
+		return Credential{Token: server.User.Username()}, nil
+	}
+	var options nats.Options
+	for _, apply := range all {
+		if err := apply(&options); err != nil {
+			return Credential{}, fmt.Errorf("read the NATS credentials: %w", err)
+		}
+	}
+	return Credential{Token: options.Token, User: options.User, Password: options.Password}, nil
+}
+
+// Connect connects. Url and context, where they are not empty, take the place of NATS_URL and NATS_CONTEXT.
+func Connect(url, context string, options ...nats.Option) (*nats.Conn, error) {
+	// By default a server whose machine is gone would be waited for, for up to six minutes.
+	servers, all, err := resolve(url, context, append([]nats.Option{nats.PingInterval(10 * time.Second)}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := nats.Connect(servers, append(all, client.TokenInbox(servers))...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err) // The URL may hold a password.
 	}

@@ -13,7 +13,8 @@ type Activity struct {
 	Start  time.Time `json:"start"`
 	StepMS int64     `json:"step_ms"`
 	Steps  []Period  `json:"steps"`
-	// Partial says that not all jobs were counted. Asking again counts on.
+	// Partial says that not all jobs were counted: more than 200,000 ended or 2,000 are under way,
+	// or their records took too long to read. Only in the last case does asking again count on.
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -24,7 +25,7 @@ type Period struct {
 	Running int              `json:"running"`
 }
 
-// Ended sums up jobs. Failed counts those of any status but StatusExited. The times are of Result.DurationMS.
+// Ended sums up jobs that ran. Failed counts those of any status but StatusExited. The times are of Result.DurationMS.
 type Ended struct {
 	Jobs     int     `json:"jobs"`
 	Failed   int     `json:"failed"`

@@ -1,5 +1,5 @@
 // What changes a workspace or a job. A token that may only read is offered none of it.
-import { jobPath, post, workspacePath } from "./api.js";
+import { jobPath, post, request, workspacePath } from "./api.js";
 import { h } from "./dom.js";
 import { counted, firstLine } from "./format.js";
 import { icon } from "./icons.js";
@@ -7,13 +7,24 @@ import { to } from "./routes.js";
 import { session } from "./session.js";
 import { ask, button, nameInput, toast } from "./widgets.js";
 
-/** @param {string} workspace @param {number} [revision] */
-export function forkButton(workspace, revision) {
+/** @typedef {{name: string, created?: string}} Shown The workspace that a page shows. Created tells it from a later one of its name. */
+
+/** A revision's number means something else in a workspace that was made again. @param {Shown} shown @param {string} verb @param {object} body */
+async function postTo({ name, created }, verb, body) {
+  /** @type {Berth.Workspace} */
+  const now = await (await request(workspacePath(name))).json();
+  if (created && now.created !== created) throw new Error(`Nothing was done: ${name} has been removed and made again.`);
+  return post(`${workspacePath(name)}/${verb}`, body);
+}
+
+/** @param {Shown} shown @param {number} [revision] */
+export function forkButton(shown, revision) {
+  const workspace = shown.name;
   return !session.readOnly && button([icon("fork"), revision ? "Fork from here" : "Fork"], () => {
     const input = nameInput(`${workspace}-${revision ? `r${revision}` : "fork"}`);
     const action = async () => {
       /** @type {Berth.Workspace} */
-      const fork = await post(`${workspacePath(workspace)}/fork`, { name: input.value.trim(), revision: revision?.toString() });
+      const fork = await postTo(shown, "fork", { name: input.value.trim(), revision: revision?.toString() });
       toast(`Forked ${workspace} as ${fork.name}. ${fork.warning ?? ""}`);
       location.hash = to.timeline(fork.name);
     };
@@ -21,11 +32,11 @@ export function forkButton(workspace, revision) {
   });
 }
 
-/** @param {string} workspace @param {number} revision @param {string} command @param {() => void} done */
-export function undoButton(workspace, revision, command, done) {
+/** @param {Shown} shown @param {number} revision @param {string} command @param {() => void} done */
+export function undoButton(shown, revision, command, done) {
   const action = async () => {
     /** @type {Berth.Commit} */
-    const commit = await post(`${workspacePath(workspace)}/undo`, { job: String(revision) });
+    const commit = await postTo(shown, "undo", { job: String(revision) });
     toast(commit.changes.length ? `Undone: revision ${commit.revision} reverts ${counted(commit.changes.length, "change")}.` : "There was nothing to undo.");
     done();
   };

@@ -95,9 +95,11 @@ function jobTable({ jobs, cursor }) {
 /** @param {AbortSignal} signal */
 export function fleetPage(signal) {
   const scope = session.status?.token?.workspaces?.join(", ");
+  // The operator's figures are of all tenants, and its list of jobs is not.
+  const listed = !session.status?.token && h("span", "unit", `of the tenant ${session.status?.tenant}`);
   return [
     heading("Fleet", `The last 15 minutes, ${scope ? `in ${scope}` : session.status?.token ? `for the tenant ${session.status.tenant}` : "for all tenants"}`, h("span", "live", "Live")),
     region(signal, () => activityPanel(signal)),
-    h("div", "columns", card("Workers", null, liveList(signal, "/status", workerTable)), card("Jobs under way", null, liveList(signal, "/jobs", jobTable))),
+    h("div", "columns", card("Workers", null, liveList(signal, "/status", workerTable)), card("Jobs under way", listed, liveList(signal, "/jobs", jobTable))),
   ];
 }

@@ -1,14 +1,15 @@
-import { get, post } from "./api.js";
+import { get, post, refused, request } from "./api.js";
 import { decisionsPage } from "./decisions.js";
 import { fill, h, plain } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { icon } from "./icons.js";
 import { connection } from "./live.js";
 import { currentRoute, to } from "./routes.js";
+import { forgetCommands } from "./run.js";
 import { session } from "./session.js";
 import { signInPage } from "./signin.js";
 import { themeButton } from "./theme.js";
-import { badge, button, empty, messageOf, region, toast, toasts } from "./widgets.js";
+import { ask, badge, button, empty, messageOf, region, toast, toasts } from "./widgets.js";
 import { workspacePage } from "./workspace.js";
 import { workspacesPage } from "./workspaces.js";
 
@@ -57,13 +58,32 @@ function show(why = "") {
   }, "page"));
 }
 
+/** @param {Berth.Session} of */
+async function whose(of) {
+  /** @type {Berth.Status} */
+  const { caller, tenant, token } = await (await request("/status", { token: of.token })).json();
+  return token ? `${caller} of the tenant ${tenant}` : `${caller} of the tenant ${tenant}, with no token`;
+}
+
+/** Any site can open a link, so none makes a signed-in user somebody else unasked. @param {Berth.Session} next */
+async function offer(next) {
+  const present = session.current && (await whose(session.current).catch((error) => (refused(error, "unauthorized") ? undefined : Promise.reject(error))));
+  const offered = present && (await whose(next));
+  if (offered === present) return session.set(next);
+  show();
+  ask({
+    title: "Sign in as somebody else?", verb: "Switch", action: () => session.set(next),
+    text: `You are ${present}. This link makes you ${offered}, in every tab. Switch only if you asked for the link.`,
+  });
+}
+
 // A link's code leaves the address at once, and is traded for a session.
 async function visit() {
   const { login } = currentRoute().query;
   if (!login) return show();
   history.replaceState(null, "", location.hash.split("?")[0]);
   try {
-    session.set(await post("/sessions", {}, login));
+    await offer(await post("/sessions", {}, login));
   } catch (error) {
     if (session.current) toast(messageOf(error), "bad");
     show(messageOf(error));
@@ -72,6 +92,7 @@ async function visit() {
 
 session.onChange = (why) => {
   session.status = undefined;
+  forgetCommands();
   show(why);
 };
 addEventListener("hashchange", async () => {

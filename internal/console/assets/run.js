@@ -7,6 +7,8 @@ import { backends, messageOf, select } from "./widgets.js";
 /** The commands of this visit, for the arrow keys. They may hold secrets, so they are not stored. @type {string[]} */
 const past = [];
 
+export const forgetCommands = () => void past.splice(0);
+
 /** @param {string} workspace @param {(command: string, result: Berth.Result) => void} started */
 export function runBox(workspace, started) {
   const input = h("textarea", { rows: 1, "aria-label": "Command", placeholder: "Run a command in /workspace", spellcheck: "false", autocapitalize: "off", autocomplete: "off" });
@@ -29,7 +31,7 @@ export function runBox(workspace, started) {
     run.ariaBusy = "true";
     try {
       started(command, await post("/exec", { workspace, command, backend: backend.value, dry_run: dryRun.checked, stream: true }));
-      recalled = past.at(-1) === command ? past.length : past.push(command);
+      if (input.isConnected) recalled = past.at(-1) === command ? past.length : past.push(command); // The session may have ended meanwhile.
       if (input.value === command) write("");
       fill(problem);
     } catch (error) {

@@ -31,7 +31,7 @@ export const whyUnknown = (error) => (refused(error, "no_job") ? "Its output and
 const part = (title, ...content) => h("section", "part", h("h3", "", title), ...content);
 
 export class Step {
-  /** @param {AbortSignal} signal @param {string} workspace @param {Facts} facts @param {() => void} changed Has the timeline look for news. */
+  /** @param {AbortSignal} signal @param {import("./actions.js").Shown} workspace @param {Facts} facts @param {() => void} changed Has the timeline look for news. */
   constructor(signal, workspace, facts, changed) {
     this.signal = signal;
     this.workspace = workspace;
@@ -111,7 +111,7 @@ export class Step {
     return [
       h("p", "", h("b", "", status === "exited" ? `Why ${backend}: ` : `${status[0].toUpperCase()}${status.slice(1)}: `), escalation && status === "exited" && `the ${escalation.from} gave up: `, reason),
       keptIn && h("p", "", "Its changes are kept in ", h("a", { href: to.timeline(keptIn) }, keptIn), "."),
-      service && h("p", "", "It left ", h("a", { href: to.timeline(this.workspace, { job: service }) }, "a service"), " running."),
+      service && h("p", "", "It left ", h("a", { href: to.timeline(this.workspace.name, { job: service }) }, "a service"), " running."),
       ...warnings.map((warning) => h("p", "notice", warning)),
       value !== undefined && part("Value", h("pre", { class: "snippet", tabindex: 0 }, block(JSON.stringify(value, null, 2).slice(0, 64 << 10)))),
     ];
@@ -120,7 +120,7 @@ export class Step {
   /** @param {AbortSignal} signal */
   #changes(signal) {
     const { revision, result } = this.facts;
-    if (revision) return part("Changes", revisionChanges(signal, this.workspace, revision));
+    if (revision) return part("Changes", revisionChanges(signal, this.workspace.name, revision));
     return result?.changes.length ? part(result.revision === result.base ? "Changes that were not committed" : "Changes", changeList(result.changes)) : null;
   }
 
@@ -130,7 +130,7 @@ export class Step {
       job && !result && status && underWay({ status }) && killButton(job),
       ...(revision ? [
         undoButton(this.workspace, revision, command, this.changed), forkButton(this.workspace, revision),
-        h("a", { class: "button", href: to.files(this.workspace, { revision }) }, icon("dir"), "Browse files"),
+        h("a", { class: "button", href: to.files(this.workspace.name, { revision }) }, icon("dir"), "Browse files"),
       ] : []),
       job && h("a", { class: "mono muted job-id", href: to.decisions({ job }), title: "Show this job's decisions" }, job),
     ];

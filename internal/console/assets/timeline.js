@@ -22,6 +22,7 @@ class Timeline {
   revisions = { oldest: Infinity };
   /** @type {Source} */
   decisions = { oldest: Infinity };
+  /** No revision up to this one is missing, but for the older pages. */
   latestRevision = 0;
   /** How many steps there may be. */
   limit = Infinity;
@@ -30,11 +31,11 @@ class Timeline {
   nothing = empty("prompt", "Nothing has happened here yet", h("p", "", "Each command shows with its output and what it changed."));
   older = more("Show older", () => this.loadOlder());
 
-  /** @param {AbortSignal} signal @param {string} workspace @param {string | undefined} created */
-  constructor(signal, workspace, created) {
+  /** @param {AbortSignal} signal @param {import("./actions.js").Shown} workspace */
+  constructor(signal, workspace) {
     this.signal = signal;
     this.workspace = workspace;
-    this.since = new Date((created ? Date.parse(created) : serverTime()) - slack).toISOString();
+    this.since = new Date((workspace.created ? Date.parse(workspace.created) : serverTime()) - slack).toISOString();
     this.opened = new Date(serverTime() - slack).toISOString();
   }
 
@@ -51,23 +52,22 @@ class Timeline {
     const taken = this.steps.get(job ?? "")?.facts.revision ?? facts.revision; // A service makes many.
     if (job && taken === facts.revision) this.add(job, { job, ...facts }, { revision: facts.revision, time: facts.time });
     else this.add(`r${facts.revision}`, facts, {});
-    this.latestRevision = Math.max(this.latestRevision, facts.revision);
   }
 
   /** @param {Berth.Decision} decision */
   addDecision({ timestamp: time, input: { exec, caller }, result: { allow, status = "denied", reason = "", backend } }) {
     if (!exec) return;
     const { job, command } = exec;
-    const refusal = !allow && !exec.escalation && { refused: true, result: { job, workspace: this.workspace, status, reason, changes: [] } };
+    const refusal = !allow && !exec.escalation && { refused: true, result: { job, workspace: this.workspace.name, status, reason, changes: [] } };
     this.add(job, { time, job, command, backend, caller: caller.name, ...refusal }, this.steps.get(job)?.facts.revision ? { command } : { command, time });
   }
 
   /** @param {import("./bytes.js").Query} query @returns {Promise<Berth.Log>} */
-  log = (query) => get(`${workspacePath(this.workspace)}/log`, query, this.signal).catch((error) => (refused(error, "no_workspace") ? { revisions: [] } : Promise.reject(error)));
+  log = (query) => get(`${workspacePath(this.workspace.name)}/log`, query, this.signal).catch((error) => (refused(error, "no_workspace") ? { revisions: [] } : Promise.reject(error)));
 
   /** Policy may allow the history and not the decisions. @param {import("./bytes.js").Query} query @returns {Promise<Berth.Audit>} */
   async audit(query) {
-    const page = this.auditDenied || (await get("/audit", { workspace: this.workspace, action: "exec", since: this.since, ...query }, this.signal).catch((error) => {
+    const page = this.auditDenied || (await get("/audit", { workspace: this.workspace.name, action: "exec", since: this.since, ...query }, this.signal).catch((error) => {
       if (!(this.auditDenied = refused(error, "denied"))) throw error;
     }));
     return this.auditDenied ? { events: [] } : page;
@@ -76,6 +76,7 @@ class Timeline {
   async loadRevisions() {
     const { revisions, next } = await this.log({ limit: pageSteps, revision: this.revisions.cursor });
     revisions.forEach((revision) => revision.revision && this.addRevision(revision));
+    this.latestRevision = Math.max(this.latestRevision, revisions[0]?.revision ?? 0);
     this.revisions = { cursor: next, oldest: Date.parse(revisions.at(-1)?.time ?? "") || this.revisions.oldest };
   }
 
@@ -117,7 +118,7 @@ class Timeline {
 
   async noteJobsUnderWay() {
     /** @type {Berth.Jobs} */
-    const { jobs } = await get("/jobs", { workspace: this.workspace }, this.signal).catch((error) => (refused(error, "denied") ? { jobs: [] } : Promise.reject(error)));
+    const { jobs } = await get("/jobs", { workspace: this.workspace.name }, this.signal).catch((error) => (refused(error, "denied") ? { jobs: [] } : Promise.reject(error)));
     const listed = new Set(jobs.map(({ job }) => job));
     for (const [key, step] of this.steps) if (step.facts.status && !listed.has(key) && !step.details.open) step.update({ status: undefined });
     for (const { job, status, submitted: time, command, caller, backend } of jobs) this.add(job, { job, time, command, caller }, { status, backend });
@@ -147,18 +148,20 @@ class Timeline {
 
   async catchUp() {
     const known = this.latestRevision;
-    for (let page = await this.log({ limit: 5 }); ; page = await this.log({ limit: 100, revision: page.next })) {
+    const newest = await this.log({ limit: 5 });
+    for (let page = newest; ; page = await this.log({ limit: 100, revision: page.next })) {
       const fresh = page.revisions.filter(({ revision }) => revision > known);
       fresh.forEach((revision) => this.addRevision(revision));
       if (!page.next || fresh.length < page.revisions.length || this.full) break;
     }
+    this.latestRevision = Math.max(this.latestRevision, newest.revisions[0]?.revision ?? 0);
     await this.noteJobsUnderWay();
     this.draw();
   }
 }
 
-/** @param {AbortSignal} outer @param {string} workspace @param {string | undefined} created @param {string | undefined} job A job to open. */
-export function timelineTab(outer, workspace, created, job) {
+/** @param {AbortSignal} outer @param {import("./actions.js").Shown} workspace @param {string | undefined} job A job to open. */
+export function timelineTab(outer, workspace, job) {
   const element = h("div", "card");
   /** @type {Timeline} */
   let timeline;
@@ -166,7 +169,7 @@ export function timelineTab(outer, workspace, created, job) {
   function start() {
     const restart = new AbortController();
     const signal = AbortSignal.any([outer, restart.signal]);
-    const t = (timeline = new Timeline(signal, workspace, created));
+    const t = (timeline = new Timeline(signal, workspace));
     const stop = (/** @type {unknown} */ error) => {
       restart.abort();
       fill(element, failure(error, start));
@@ -208,5 +211,5 @@ export function timelineTab(outer, workspace, created, job) {
     timeline.draw();
     timeline.catchUp().catch(() => {}); // The next round reports it.
   };
-  return [!session.readOnly && runBox(workspace, started), element];
+  return [!session.readOnly && runBox(workspace.name, started), element];
 }

@@ -4,10 +4,11 @@ import { decode, escape, hex } from "./bytes.js";
 import { block, fill, h, plain } from "./dom.js";
 import { count, size } from "./format.js";
 import { icon } from "./icons.js";
+import { imageSize } from "./pixels.js";
 import { button, empty } from "./widgets.js";
 
 const [textPageBytes, textPageLines, hexPageBytes] = [64 << 10, 2000, 1 << 10];
-const [maxImageBytes, maxImageSide] = [16 << 20, 2400];
+const [maxImageBytes, maxImagePixels, maxImageSide] = [16 << 20, 50e6, 2400];
 // A download passes through the browser's memory.
 const maxDownloadBytes = 1 << 30;
 
@@ -49,6 +50,9 @@ function textPage(bytes, first) {
 
 /** @param {Uint8Array<ArrayBuffer>} bytes @param {string} name */
 async function picture(bytes, name) {
+  const [width, height] = imageSize(bytes) ?? [];
+  if (!width || !height) return undefined;
+  if (width * height > maxImagePixels) return empty("file", "This image is too large to show", h("p", "", `It has ${width} × ${height} pixels. Download it instead.`));
   const bitmap = await createImageBitmap(new Blob([bytes])).catch(() => undefined);
   if (!bitmap) return undefined;
   const scale = Math.min(1, maxImageSide / Math.max(bitmap.width, bitmap.height));
@@ -66,7 +70,7 @@ export async function fileViewer(signal, workspace, file) {
   if (!file.size) return empty("file", "This file is empty");
   const read = async (/** @type {number} */ offset, /** @type {number} */ length) =>
     (await readStart(pathOf(workspace, file), { query: { revision: String(file.revision) }, headers: { Range: `bytes=${offset}-${offset + length - 1}` }, signal }, length)).bytes;
-  const image = /\.(png|jpe?g|gif|webp|avif|bmp|ico)$/i.test(file.path) && file.size <= maxImageBytes && (await picture(await read(0, file.size), file.path));
+  const image = /\.(png|jpe?g|gif|webp|bmp)$/i.test(file.path) && file.size <= maxImageBytes && (await picture(await read(0, file.size), file.path));
   if (image) return image;
 
   const start = await read(0, textPageBytes);

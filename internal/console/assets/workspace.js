@@ -20,20 +20,32 @@ export function workspacePage(signal, name, tab, query) {
   /** @returns {Promise<Berth.Workspace | undefined>} */
   const describe = () => get(workspacePath(name), {}, signal).catch((error) => (refused(error, "no_workspace") ? undefined : Promise.reject(error)));
   return region(signal, async () => {
-    const info = await describe();
-    const [facts, fork] = [h("div", "named"), h("span", "", forkButton(name))];
-    const show = (/** @type {Berth.Workspace | undefined} */ latest) => {
-      refresh(facts, factsOf(latest));
-      fork.hidden = !latest;
-    };
-    show(info);
+    const [facts, fork, content] = [h("div", "named"), h("span"), h("div", "stack")];
     const tabs = [["Timeline", to.timeline(name)], ["Files", to.files(name)], ["Decisions", to.decisionsOf(name)]];
     const chosen = { files: 1, decisions: 2 }[tab ?? ""] ?? 0;
-    const content = h("div", "stack", [
-      () => timelineTab(signal, name, info?.created, query.job),
-      () => (info ? filesTab(signal, info, query) : h("div", "card", empty("dir", "No files yet"))),
-      () => decisionLog(signal, name, query),
-    ][chosen]());
+    let built = new AbortController();
+    const build = (/** @type {Berth.Workspace | undefined} */ info) => {
+      built.abort();
+      built = new AbortController();
+      const [tabSignal, workspace] = [AbortSignal.any([signal, built.signal]), { name, created: info?.created }];
+      fill(fork, forkButton(workspace));
+      fill(content, [
+        () => timelineTab(tabSignal, workspace, query.job),
+        () => (info ? filesTab(tabSignal, info, query) : h("div", "card", empty("dir", "No files yet"))),
+        () => decisionLog(tabSignal, name, query),
+      ][chosen]());
+      return workspace;
+    };
+    /** @type {import("./actions.js").Shown | undefined} */
+    let shown;
+    const show = (/** @type {Berth.Workspace | undefined} */ info) => {
+      refresh(facts, factsOf(info));
+      fork.hidden = !info;
+      // A timeline carries on when its first command makes the workspace.
+      if (shown && !shown.created && tab !== "files") shown.created = info?.created;
+      if (!shown || shown.created !== info?.created) shown = build(info);
+    };
+    show(await describe());
     repeat(signal, 2000, async () => show(await describe())).catch((error) => fill(content, failure(error)));
     return [
       heading(name, facts, fork),

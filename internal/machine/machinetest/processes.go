@@ -133,10 +133,10 @@ var processes = []scenario{
 		keys, keyboard := io.Pipe()
 		defer keyboard.Close()
 		option, started := handle()
-		j := w.Start(`trap 'stty size' WINCH; echo ready; while :; do read -t 0.05; done`, terminal, option, stdin(keys))
+		j := w.Start(`trap 'echo $(stty size)' WINCH; echo ready; while :; do read -t 0.05; done`, terminal, option, stdin(keys))
 		j.Await("ready")
 		started().Resize(api.Terminal{Rows: 50, Columns: 132})
-		j.Await("50 132")
+		j.Await("50 132") // By now stty has ended. Bash would take a Control-C before that as handled.
 		_, _ = keyboard.Write([]byte{3})
 		equal(t, "exit code after Control-C", j.Wait().ExitCode, 130)
 	}},

@@ -52,6 +52,7 @@ func soak(b *bench) {
 	after := func(jobs int64) (readings []float64) {
 		end := sent.Load() + jobs
 		repeatedly(soakClients, func() bool { return sent.Load() < end }, func(client int) { f.soakJob(client, sent.Add(1)) })
+		time.Sleep(75 * time.Second) // Connections to MinIO stay open for a minute, and how many there are is chance.
 		for _, g := range gauges {
 			least := math.Inf(1)
 			for range 5 {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/testenv/cluster"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/chunks/s3"
@@ -14,8 +15,8 @@ import (
 
 const (
 	collectEvery = 5 * time.Second
-	// A collection that has not answered by then may go on, beside the next.
-	collectWithin = 25 * time.Second
+	// A collection whose reply may have been lost is waited for this long. It may then go on, beside the next.
+	collectWithin = 15 * time.Second
 	deletedPacks  = "packs that vanished from MinIO"
 )
 
@@ -38,9 +39,8 @@ func (r *run) collectUntil(done context.Context) {
 	}
 	for done.Err() == nil {
 		look()
-		ctx, cancel := context.WithTimeout(done, collectWithin)
-		report, err := r.operator.GC(ctx)
-		if cancel(); err == nil {
+		report, err := r.collect(done)
+		if err == nil {
 			r.count("collections", 1)
 			r.count("bytes that collections deleted", int(report.DeletedBytes))
 			r.count("bytes that collections rewrote", int(report.RewrittenBytes))
@@ -52,6 +52,20 @@ func (r *run) collectUntil(done context.Context) {
 		case <-done.Done():
 		}
 	}
+}
+
+// collect does not give up on a collection that is merely slow, or they would pile up on a busy machine.
+func (r *run) collect(ctx context.Context) (api.GC, error) {
+	ctx, cancel := context.WithTimeout(ctx, cluster.Patience/2)
+	defer cancel()
+	before := r.mutings.Load()
+	go func() {
+		for r.sleep(collectWithin); ctx.Err() == nil && r.mutings.Load() == before; {
+			r.sleep(time.Second)
+		}
+		cancel()
+	}()
+	return r.operator.GC(ctx)
 }
 
 func listPacks(ctx context.Context, store chunks.Store) (names []string, _ error) {
@@ -77,7 +91,7 @@ func (r *run) retireForksUntil(done context.Context) {
 		fork := r.forks[0]
 		r.forks = r.forks[1:]
 		r.mu.Unlock()
-		r.read(fork)
+		r.read(fork, 30*time.Second)
 		r.insist(fmt.Sprint("delete ", fork.name), replyWithin, func(ctx context.Context) error {
 			if err := r.operator.Workspace(fork.name).Delete(ctx); !hasCode(err, api.CodeNoWorkspace) {
 				return err

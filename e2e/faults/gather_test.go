@@ -41,8 +41,10 @@ func (r *run) gather() {
 		r.askAll(p.Name)
 	}
 	r.note("reading the workspaces")
+	var readers sync.WaitGroup
+	defer readers.Wait()
 	for i := range workspaces {
-		r.read(state{name: workspaceName(i), origin: workspaceName(i)})
+		readers.Go(func() { r.read(state{name: workspaceName(i), origin: workspaceName(i)}, cluster.Patience) })
 	}
 	for _, o := range r.history.operations { // These conflicts reached no client.
 		if len(o.answers) > 0 && o.answers[0].by != byClient && o.answers[0].KeptIn != "" {
@@ -50,7 +52,7 @@ func (r *run) gather() {
 		}
 	}
 	for _, fork := range r.forks {
-		r.read(fork)
+		readers.Go(func() { r.read(fork, cluster.Patience) })
 	}
 	r.insist("run fsck", cluster.Patience, func(ctx context.Context) (err error) {
 		r.history.fsck, err = r.operator.Fsck(ctx, api.FsckRequest{})
@@ -140,9 +142,9 @@ func (r *run) askAll(coordinator string) {
 	_ = asking.Wait() // What fails ends the run.
 }
 
-// read adds a workspace's files to the history.
-func (r *run) read(s state) {
-	s.unreadable = r.retry(30*time.Second, func(ctx context.Context) error { return s.fill(ctx, r.operator.Workspace(s.name)) })
+// read adds a workspace's files to the history. Each try has a time limit.
+func (r *run) read(s state, limit time.Duration) {
+	s.unreadable = r.retry(limit, func(ctx context.Context) error { return s.fill(ctx, r.operator.Workspace(s.name)) })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history.states = append(r.history.states, s)

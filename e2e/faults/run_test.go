@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,6 +23,8 @@ type run struct {
 	operator  *client.Client
 	jetStream jetstream.JetStream
 	diary     *log.Logger
+	// mutings counts the faults that can lose a coordinator's reply, as each ends.
+	mutings atomic.Int64
 
 	mu      sync.Mutex
 	history history

@@ -136,7 +136,9 @@ func (r *run) inject(f fault) {
 		}
 		cut.Heal()
 	}
-	r.note("%s is back", p.Name)
+	if r.note("%s is back", p.Name); f.program == cluster.NATS || f.program == cluster.Coordinator {
+		r.mutings.Add(1)
+	}
 	r.count("faults: "+f.action+" "+f.program, 1)
 }
 

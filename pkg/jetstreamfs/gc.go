@@ -1,11 +1,17 @@
 package jetstreamfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth/berth/pkg/chunks"
 )
@@ -47,6 +53,8 @@ const (
 	revisitIdle = 24 * time.Hour
 	// Nothing that began a workspace runs for this long.
 	unbornLifetime = 48 * time.Hour
+	// Nearly all of a cycle is waiting for one request after another.
+	parallelFamilies, parallelDeletes = 4, 8
 )
 
 // A family is one cycle's view of a workspace and its forks.
@@ -59,7 +67,23 @@ type family struct {
 	marked map[member]*state
 	live   map[chunks.PackID]int64
 	// err takes the family out of this run.
-	err error
+	err    error
+	report GCReport
+}
+
+// advance takes the families that are still in the run through a step.
+func advance(families iter.Seq[*family], step func(*family) error) {
+	var steps errgroup.Group
+	steps.SetLimit(parallelFamilies)
+	for f := range families {
+		if f.err == nil {
+			steps.Go(func() error {
+				f.err = step(f)
+				return nil
+			})
+		}
+	}
+	_ = steps.Wait()
 }
 
 type member struct {
@@ -85,24 +109,23 @@ func (s *Store) Collect(ctx context.Context, tenant string, opts GCOptions) (GCR
 	if err != nil || len(families) == 0 {
 		return c.report, err
 	}
-	for _, f := range families {
-		f.err = c.open(ctx, f)
-	}
+	advance(maps.Values(families), func(f *family) error { return c.open(ctx, f) })
 	if err := s.fault("grace"); err == nil {
 		select {
 		case <-time.After(max(opts.Grace, minGrace)):
 		case <-ctx.Done():
-			return c.report, ctx.Err()
 		}
 	}
-	if err := c.fenceAll(ctx, families); err != nil {
-		return c.report, err
+	if err = ctx.Err(); err == nil {
+		err = c.fenceAll(ctx, families)
 	}
-	if err := c.sweepAll(ctx, families); err != nil {
-		return c.report, err
+	if err == nil {
+		err = c.sweepAll(ctx, families)
 	}
-	var faults []error
+	faults := []error{err}
 	for _, f := range families {
+		c.report.PrunedRevisions, c.report.RewrittenBytes = c.report.PrunedRevisions+f.report.PrunedRevisions, c.report.RewrittenBytes+f.report.RewrittenBytes
+		c.report.DeletedPacks, c.report.DeletedBytes = c.report.DeletedPacks+f.report.DeletedPacks, c.report.DeletedBytes+f.report.DeletedBytes
 		if errors.Is(f.err, errDeferred) {
 			c.report.Deferred = append(c.report.Deferred, f.members[0].name)
 		} else if f.err != nil {
@@ -192,11 +215,7 @@ func (c *collector) fenceAll(ctx context.Context, families map[string]*family) e
 		}); err != nil || len(unmarked) == 0 {
 			return err
 		}
-		for f, members := range unmarked {
-			if f.err == nil {
-				f.err = c.fence(ctx, f, members)
-			}
-		}
+		advance(maps.Keys(unmarked), func(f *family) error { return c.fence(ctx, f, unmarked[f]) })
 	}
 }
 
@@ -255,11 +274,7 @@ func (c *collector) sweepAll(ctx context.Context, families map[string]*family) e
 			f.err = err
 		}
 	}
-	for _, f := range families {
-		if f.err == nil {
-			f.err = c.sweep(ctx, f, backups)
-		}
-	}
+	advance(maps.Values(families), func(f *family) error { return c.sweep(ctx, f, backups) })
 	return nil
 }
 
@@ -274,15 +289,8 @@ func (c *collector) sweep(ctx context.Context, f *family, backups map[string][]b
 	for _, fenced := range f.marked {
 		extinct = extinct && fenced.emptied()
 	}
-	packs := c.packs(c.tenant, f.id)
-	for pack, err := range packs.List(ctx) {
-		if err == nil && f.live[pack.ID] == 0 && (extinct || pack.ID.Epoch() < f.epoch) {
-			err = packs.Delete(ctx, pack.ID)
-			c.report.DeletedPacks, c.report.DeletedBytes = c.report.DeletedPacks+1, c.report.DeletedBytes+pack.Size
-		}
-		if err != nil {
-			return storageError{err}
-		}
+	if err := c.deletePacks(ctx, f, extinct); err != nil {
+		return storageError{err}
 	}
 	for m, fenced := range f.marked {
 		if !fenced.emptied() {
@@ -297,6 +305,30 @@ func (c *collector) sweep(ctx context.Context, f *family, backups map[string][]b
 		}
 	}
 	return nil
+}
+
+func (c *collector) deletePacks(ctx context.Context, f *family, extinct bool) error {
+	packs := c.packs(c.tenant, f.id)
+	deletes, ctx := errgroup.WithContext(ctx)
+	deletes.SetLimit(parallelDeletes)
+	var counting sync.Mutex
+	for pack, err := range packs.List(ctx) {
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(deletes.Wait(), err, ctx.Err())
+		} else if f.live[pack.ID] != 0 || (!extinct && pack.ID.Epoch() >= f.epoch) {
+			continue
+		}
+		deletes.Go(func() error {
+			if err := packs.Delete(ctx, pack.ID); err != nil {
+				return err
+			}
+			counting.Lock()
+			defer counting.Unlock()
+			f.report.DeletedPacks, f.report.DeletedBytes = f.report.DeletedPacks+1, f.report.DeletedBytes+pack.Size
+			return nil
+		})
+	}
+	return deletes.Wait()
 }
 
 // emptied reports whether a deleted workspace has been through the opening of a cycle.

@@ -57,7 +57,7 @@ func (c *collector) open(ctx context.Context, f *family) error {
 			return err
 		}
 	}
-	c.report.RewrittenBytes += o.mover.bytes
+	f.report.RewrittenBytes += o.mover.bytes
 	return nil
 }
 
@@ -122,7 +122,7 @@ func (o *opening) raise(ctx context.Context, m member, from *state, to pruned) e
 			return h, nil
 		})
 		if !errors.Is(err, errStaleUpdate) || try > tries {
-			o.report.PrunedRevisions += revisions
+			o.family.report.PrunedRevisions += revisions
 			return err
 		}
 		if from = overtaken; from.damage != nil {

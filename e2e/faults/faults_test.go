@@ -31,6 +31,7 @@ var (
 	seed   = flag.Uint64("seed", 1, "fixes the schedule of faults, and what each client does")
 	jobs   = flag.Int("jobs", 800, "how many jobs must commit at least")
 	faults = flag.Int("faults", 15, "how many faults there are; 15 are one of each kind")
+	limit  = flag.Duration("load-for", 0, "ends the load after this long, even with too few jobs and faults, and still checks it")
 	logs   = flag.String("logs", "", "`folder` in which to keep each process's log, and a diary of the faults")
 )
 
@@ -159,6 +160,9 @@ func (r *run) load() {
 	}
 	busy.Go(func() { r.collectUntil(loading) })
 	busy.Go(func() { r.retireForksUntil(loading) })
+	if *limit > 0 {
+		defer time.AfterFunc(*limit, func() { r.cutShort.Store(true) }).Stop()
+	}
 	r.injectAll(schedule(*seed, *faults), *jobs)
 	r.awaitJobs(*jobs)
 	// A run in which one of these never happened would pass for the wrong reason.

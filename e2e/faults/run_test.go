@@ -24,7 +24,8 @@ type run struct {
 	jetStream jetstream.JetStream
 	diary     *log.Logger
 	// mutings counts the faults that can lose a coordinator's reply, as each ends.
-	mutings atomic.Int64
+	mutings  atomic.Int64
+	cutShort atomic.Bool
 
 	mu      sync.Mutex
 	history history
@@ -90,7 +91,7 @@ func (r *run) committedJobs() int {
 
 // awaitJobs returns once so many have committed. It fails the run if they stop doing so.
 func (r *run) awaitJobs(count int) {
-	for seen := r.committedJobs(); seen < count && r.ctx.Err() == nil; seen = r.committedJobs() {
+	for seen := r.committedJobs(); seen < count && r.ctx.Err() == nil && !r.cutShort.Load(); seen = r.committedJobs() {
 		r.insist("see a job commit", time.Second, func(context.Context) error {
 			if r.committedJobs() == seen {
 				return fmt.Errorf("it stays at %d", seen)

@@ -94,9 +94,10 @@ func (r *run) injectAll(faults []fault, jobs int) {
 	for _, program := range programs {
 		turns[program] = &sync.Mutex{}
 	}
-	for _, f := range faults {
-		r.awaitJobs(r.committedJobs() + jobs/(len(faults)+1))
-		if turns[f.program].Lock(); r.ctx.Err() != nil {
+	each := jobs / (len(faults) + 1)
+	for i, f := range faults {
+		r.awaitJobs(max((i+1)*each, r.committedJobs()+each/4))
+		if turns[f.program].Lock(); r.ctx.Err() != nil || r.cutShort.Load() {
 			return
 		}
 		injecting.Go(func() {

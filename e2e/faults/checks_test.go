@@ -15,6 +15,7 @@ var checks = map[string]func(*history, complain){
 	"a job that did not commit left nothing": checkNothingLeft,
 	"every job has one final status":         checkStatuses,
 	"every job has its decision":             checkDecisions,
+	"no Linux command runs twice":            checkOneRun,
 	"all content is whole":                   checkContent,
 }
 
@@ -68,6 +69,14 @@ func checkNothingTwice(h *history, complain complain) {
 	}
 }
 
+func checkOneRun(h *history, complain complain) {
+	for _, o := range h.operations {
+		if times := h.effects[o.token()]; times > 1 {
+			complain("%v ran %d times", o, times)
+		}
+	}
+}
+
 func checkNothingLeft(h *history, complain complain) {
 	operations := h.byToken()
 	for _, s := range h.states {
@@ -105,7 +114,7 @@ func checkStatuses(h *history, complain complain) {
 	for _, o := range h.operations {
 		// A request that was refused under an ID leaves no job, so that the ID can be used again.
 		exists := slices.ContainsFunc(o.answers, func(a answer) bool { return !a.refused() || o.request.ID == "" })
-		if o.kind != kindCall && (exists || o.accepted != "" || applied[o.token()]) {
+		if o.kind != kindCall && (exists || o.accepted != "" || applied[o.token()] || h.effects[o.token()] > 0) {
 			for _, coordinator := range h.coordinators {
 				if !slices.ContainsFunc(o.answers, func(a answer) bool { return a.by == coordinator }) {
 					complain("%s has no result of %v", coordinator, o)
@@ -130,7 +139,7 @@ func checkStatuses(h *history, complain complain) {
 func checkDecisions(h *history, complain complain) {
 	for _, o := range h.operations {
 		for _, a := range o.answers {
-			event, ran := h.decisions[a.DecisionID], a.committed() || a.ExitCode != nil
+			event, ran := h.decisions[a.DecisionID], a.committed() || a.ExitCode != nil || h.effects[o.token()] > 0
 			if event == nil || event.Input.Exec == nil || event.Input.Exec.Job != a.Job {
 				complain("the log lacks the decision %q of %v", a.DecisionID, o)
 			} else if ran && (!event.Result.Allow || event.Result.Backend != a.Backend) {

@@ -39,6 +39,7 @@ func soundHistory() *history {
 	add(kindCall, "", 0, 0).called = 5
 	add(kindCall, "", 0, 0)   // Its reply was lost, and it landed.
 	add(kindAppend, "", 0, 0) // It never became a job.
+	h.effects = map[string]int{"t2": 1, "t3": 1}
 	h.states = []state{
 		{name: "w", origin: "w", upTo: 6, revision: 6, counter: 1, blobs: blobs,
 			lists: map[string][]string{countedFile: {"t0"}, journalOf("a"): {"t1", "t5", "t6"}, killedDir: {"t4"}}},
@@ -86,6 +87,8 @@ func TestEachCheckCanFail(t *testing.T) {
 		{checkNothingTwice, "5 operations in 6 revisions", func(h *history) { h.states[0].revision++ }},
 		{checkNothingTwice, "is 2 after 1 increments", func(h *history) { h.states[0].counter++ }},
 
+		{checkOneRun, "ran 2 times", func(h *history) { h.effects["t2"]++ }},
+
 		{checkNothingLeft, "w has t2", write(0, "t2")},
 		{checkNothingLeft, "w has t3", write(0, "t3")},
 		{checkNothingLeft, "has the later t1", write(1, "t1")},
@@ -95,6 +98,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{checkStatuses, "c2 has no result of t0", func(h *history) { h.operations[0].answers = h.operations[0].answers[:2] }},
 		{checkStatuses, "c1 has no result of t7", func(h *history) { h.operations[7].accepted = "j" }},
 		{checkStatuses, "c1 has no result of t7", write(0, "t7")},
+		{checkStatuses, "c1 has no result of t7", func(h *history) { h.effects["t7"]++ }},
 		{checkStatuses, "not one final status", func(h *history) { h.operations[2].answers[2].Status = api.StatusFailed }},
 		{checkStatuses, "not one final status", func(h *history) { h.operations[0].answers[0].Revision++ }},
 		{checkStatuses, "not one final status", func(h *history) { h.operations[0].accepted = "another" }},

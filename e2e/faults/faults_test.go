@@ -76,6 +76,7 @@ func TestFaults(t *testing.T) {
 
 func start(t *testing.T) *run {
 	testenv.Need(t, "minio")
+	testenv.Need(t, "curl")
 	options := cluster.Options{Programs: bin, Servers: 3, Proxied: true, LogDir: cmp.Or(*logs, t.TempDir())}
 	if err := os.MkdirAll(options.LogDir, 0o700); err != nil {
 		t.Fatal(err)
@@ -85,16 +86,17 @@ func start(t *testing.T) *run {
 		t.Fatal(err)
 	}
 	c := cluster.New(t, options)
-	for name, count := range map[string]int{cluster.Coordinator: 2, cluster.IsolateWorker: 3, cluster.VMWorker: 2} {
-		for i := range count {
-			c.Start(fmt.Sprint(name, "-", i+1), name)
-		}
-	}
 	r := &run{
 		cluster: c, operator: client.New(c.Connect("operator", nil)), jetStream: c.JetStream(), diary: log.New(diary, "", log.LstdFlags|log.Lmicroseconds),
-		history: history{decisions: map[string]*audit.Event{}}, figures: map[string]int{}, acknowledged: map[string]uint64{},
+		history: history{decisions: map[string]*audit.Event{}, effects: map[string]int{}}, figures: map[string]int{}, acknowledged: map[string]uint64{},
 	}
 	r.ctx, r.fail = context.WithCancelCause(t.Context())
+	args := map[string][]string{cluster.Coordinator: {"--policy", r.startWitness(t)}}
+	for program, count := range map[string]int{cluster.Coordinator: 2, cluster.IsolateWorker: 3, cluster.VMWorker: 2} {
+		for i := range count {
+			c.Start(fmt.Sprint(program, "-", i+1), program, args[program]...)
+		}
+	}
 	t.Cleanup(func() {
 		if _ = diary.Close(); t.Failed() && *logs == "" {
 			text, _ := os.ReadFile(diary.Name())
@@ -167,7 +169,7 @@ func (r *run) load() {
 	r.awaitJobs(*jobs)
 	// A run in which one of these never happened would pass for the wrong reason.
 	for _, figure := range []string{
-		deletedPacks, commitsBy(api.BackendIsolate), commitsBy(api.BackendContainer),
+		deletedPacks, effects, commitsBy(api.BackendIsolate), commitsBy(api.BackendContainer),
 		commitsBy(string(kindCount)), commitsBy(string(kindBlob)), commitsBy(string(kindKill)), commitsBy(string(kindCall)),
 	} {
 		r.insist("count any "+figure, time.Second, func(context.Context) error {

@@ -16,6 +16,8 @@ type history struct {
 	coordinators []string
 	decisions    map[string]*audit.Event
 	fsck         api.Fsck
+	// effects counts how often each token's command told the witness that it had begun.
+	effects map[string]int
 }
 
 // A kind of operation. Each leaves its token in the workspace once, in one commit.

@@ -100,10 +100,13 @@ func (w *writer) fork() {
 
 // script ends in the token, by which the decision log shows the job of a request that got no reply.
 func (w *writer) script(o *operation) string {
-	steps := []string{"set -e"}
-	switch o.kind {
+	var steps []string
+	if o.request.Backend == api.BackendContainer {
+		steps = append(steps, fmt.Sprintf("curl -s -o /dev/null -X POST %s/%s", w.witness, o.token()))
+	}
+	switch steps = append(steps, "set -e"); o.kind {
 	case kindKill:
-		return fmt.Sprintf("mkdir %s/%s; sleep 3000; echo %[2]s", killedDir, o.token())
+		steps = append(steps, fmt.Sprintf("mkdir %s/%s; sleep 3000", killedDir, o.token()))
 	case kindCount:
 		steps = append(steps, fmt.Sprintf("read n <%[1]s; echo $((n + 1)) >%[1]s; echo %s >>%s", counterFile, o.token(), countedFile))
 	case kindBlob:
@@ -113,7 +116,7 @@ func (w *writer) script(o *operation) string {
 	default:
 		steps = append(steps, fmt.Sprintf("echo %s >>%s", o.token(), journalOf(o.writer)))
 	}
-	if w.chance(10) { // So that a fault finds commands under way.
+	if w.chance(10) || o.request.Backend == api.BackendContainer { // So that a fault finds commands under way.
 		steps = append(steps, "sleep 0.2")
 	}
 	if o.request.Backend == api.BackendAuto { // The isolate declines this, when it has already written.

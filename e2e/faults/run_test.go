@@ -23,6 +23,8 @@ type run struct {
 	operator  *client.Client
 	jetStream jetstream.JetStream
 	diary     *log.Logger
+	// witness is the URL at which a Linux job has its outside effect.
+	witness string
 	// mutings counts the faults that can lose a coordinator's reply, as each ends.
 	mutings  atomic.Int64
 	cutShort atomic.Bool

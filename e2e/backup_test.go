@@ -6,10 +6,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/berth/berth/internal/testenv"
+	"github.com/berth/berth/internal/testenv/cluster"
 	"github.com/berth/berth/internal/testenv/servers"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/chunks/s3"
@@ -20,7 +20,7 @@ func TestAFleetIsRestoredFromItsBackup(t *testing.T) {
 	t.Parallel()
 	streams := []string{"KV_BERTH_TENANTS", "KV_BERTH_POLICY", "BERTH_DECISIONS"}
 	bucket, backup := t.TempDir(), t.TempDir()
-	f := &fleet{user: user{t, environment()}, config: t.TempDir(), processes: map[string]*exec.Cmd{}}
+	f := &fleet{user: user{t, environment()}, config: t.TempDir(), processes: map[string]*cluster.Process{}}
 	program := testenv.Need(t, "nats")
 	nats := func(args ...string) {
 		command := exec.Command(program, args...)
@@ -46,8 +46,7 @@ func TestAFleetIsRestoredFromItsBackup(t *testing.T) {
 	}
 	stop := func(ids ...string) {
 		for _, id := range ids {
-			check(f.processes[id].Process.Signal(syscall.SIGTERM))
-			_ = f.processes[id].Wait() // nats-server's status says that it was signalled.
+			f.processes[id].Stop()
 		}
 	}
 	startNATS()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/berth/berth/internal/testenv"
+	"github.com/berth/berth/internal/testenv/cluster"
 	"github.com/berth/berth/internal/testenv/servers"
 	"github.com/berth/berth/pkg/api"
 )
@@ -29,33 +29,27 @@ type fleet struct {
 	// config is the folder that berth nats-config wrote, and own the environment of the fleet's programs besides its files.
 	config    string
 	own       []string
-	processes map[string]*exec.Cmd
+	processes map[string]*cluster.Process
 }
 
 func (f *fleet) start(id, program string, args ...string) {
-	process := exec.Command(filepath.Join(bin, program), args...)
-	process.Env = f.own
-	if program != "nats-server" {
+	args, env := append([]string{filepath.Join(bin, program)}, args...), f.own
+	if program != cluster.NATS {
 		role := program[strings.IndexByte(program, '-')+1:] // coordinator or worker
-		process.Env = slices.Concat(f.variables(role), f.own)
-		process.Args = append(process.Args, "--id", id, "--state-dir", f.t.TempDir(), "--drain", "1s")
+		args, env = append(args, "--id", id, "--state-dir", f.t.TempDir(), "--drain", "1s"), slices.Concat(f.variables(role), f.own)
 	}
-	var log bytes.Buffer
-	process.Stdout, process.Stderr = &log, &log
-	check(process.Start())
+	process := cluster.Launch(f.t, id, args, env)
 	f.processes[id] = process
 	f.t.Cleanup(func() {
-		_ = process.Process.Signal(syscall.SIGTERM)
-		defer time.AfterFunc(30*time.Second, func() { _ = process.Process.Kill() }).Stop()
-		if _ = process.Wait(); f.t.Failed() {
-			f.t.Logf("%s:\n%s", id, &log)
+		if f.t.Failed() {
+			f.t.Logf("%s:\n%s", id, process.Log(64<<10))
 		}
 	})
 }
 
 func newFleet(t *testing.T) *fleet {
 	s3, address := servers.MinIO(t, testenv.Need(t, "minio")), servers.FreeAddress(t)
-	f := &fleet{user: user{t, environment()}, config: t.TempDir(), processes: map[string]*exec.Cmd{}}
+	f := &fleet{user: user{t, environment()}, config: t.TempDir(), processes: map[string]*cluster.Process{}}
 	f.berth("nats-config", f.config, "--server", address, "--store-dir", t.TempDir(), "--tenant", "acme")
 	f.env = environment(f.variables("operator")...)
 	f.own = environment("BERTH_POLICY=testdata/fleet.rego", "AWS_ENDPOINT_URL="+s3.Endpoint, "AWS_ACCESS_KEY_ID="+s3.AccessKey, "AWS_SECRET_ACCESS_KEY="+s3.SecretKey)
@@ -152,7 +146,7 @@ func (f *fleet) loseTheMachinesWorker(conn *nats.Conn) {
 	leases := must(f.jetStream().KeyValue(f.t.Context(), "BERTH_LEASES"))
 	holder := f.processes[string(must(leases.Get(f.t.Context(), must(leases.Keys(f.t.Context()))[0])).Value())]
 	job := f.startAndAwaitOutput("-w", "demo", "--backend", "container", "echo half > out.txt; echo started; sleep 600")
-	check(holder.Process.Kill())
+	holder.Kill()
 	// This one is queued for the dead worker, and must move to the other.
 	if r := f.request(conn, "demo", "uname >/dev/null; cat out.txt"); r.Stdout != "hi" || !r.NewMachine {
 		f.t.Errorf("the next job gave %+v", r)
@@ -164,16 +158,15 @@ func (f *fleet) loseTheMachinesWorker(conn *nats.Conn) {
 
 // losePausedIsolateWorkersClaim has a worker sleep through its claim. The other runs the job again, and only one commit lands.
 func (f *fleet) losePausedIsolateWorkersClaim() {
-	check(f.processes["isolate-2"].Process.Signal(syscall.SIGTERM))
+	f.processes["isolate-2"].Signal(syscall.SIGTERM)
 	f.awaitWorkers(2)
 	job := f.result("exec", "-w", "demo", "--detach", "--backend", "isolate", "echo once >> log; sleep 1").Job
 	time.Sleep(300 * time.Millisecond)
-	check(f.processes["isolate-1"].Process.Signal(syscall.SIGSTOP))
+	f.processes["isolate-1"].Signal(syscall.SIGSTOP)
 	f.start("isolate-3", "isolate-worker")
 	r := f.result("wait", job)
-	check(f.processes["isolate-1"].Process.Signal(syscall.SIGCONT))
-	check(f.processes["isolate-1"].Process.Signal(syscall.SIGTERM))
-	if must(f.processes["isolate-1"].Process.Wait()); r.Status != api.StatusExited {
+	f.processes["isolate-1"].Signal(syscall.SIGCONT)
+	if f.processes["isolate-1"].Stop(); r.Status != api.StatusExited {
 		f.t.Errorf("got %+v", r)
 	}
 	f.expect("once\n", "read", "-w", "demo", "log")

@@ -15,6 +15,7 @@ import (
 
 	_ "github.com/berth/berth/internal/cli" // So that a change to the programs voids the cached result of these tests.
 	"github.com/berth/berth/internal/testenv"
+	"github.com/berth/berth/internal/testenv/cluster"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -29,9 +30,8 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	bin = must(os.MkdirTemp("", "berth-e2e-"))
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../cmd/berth", "../cmd/coordinator", "../cmd/isolate-worker", "../cmd/vm-worker", "github.com/nats-io/nats-server/v2")
-	if output, err := build.CombinedOutput(); err != nil {
-		log.Fatalf("%v\n%s", err, output)
+	if err := cluster.Build(bin, "../cmd/berth"); err != nil {
+		log.Fatal(err)
 	}
 	status := m.Run()
 	check(os.RemoveAll(bin))

@@ -54,7 +54,7 @@ func TestAFleetIsObservable(t *testing.T) {
 	server := httptest.NewServer(&spans)
 	t.Cleanup(server.Close)
 	f, gateway := newFleet(t), servers.FreeAddress(t)
-	check(f.processes["coordinator"].Process.Signal(syscall.SIGTERM))
+	f.processes["coordinator"].Signal(syscall.SIGTERM)
 	f.own = append(f.own, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL, "OTEL_BSP_SCHEDULE_DELAY=100", "BERTH_HTTP=http://a.clients.variable")
 	at := map[string]string{}
 	for id, args := range map[string][]string{

@@ -111,7 +111,7 @@ func TestMounts(t *testing.T) {
 
 	f.berth("policy", "push", rules)
 	f.refused("set BERTH_MOUNT_ENDPOINT", "mount", "s3://datasets/open") // The fleet's own credentials are not used.
-	check(f.processes["coordinator"].Process.Signal(syscall.SIGTERM))
+	f.processes["coordinator"].Signal(syscall.SIGTERM)
 	eventually(t, "the coordinator is gone", func() bool { return !f.status().Running })
 	f.own = append(f.own, l.env...)
 	f.start("second", "coordinator")

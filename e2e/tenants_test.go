@@ -56,7 +56,7 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	bob.refuses(api.CodeUnauthorized, "ls")
 	f.berth("nats-config", f.config, "--tenant", "later")
 	eventually(t, "the new tenant is let in", func() bool { // One reload makes the account, and the next connects its import.
-		check(f.processes["nats"].Process.Signal(syscall.SIGHUP))
+		f.processes["nats"].Signal(syscall.SIGHUP)
 		return bob.status().Running
 	})
 	bob.refuses(api.CodeNoWorkspace, "ls", "-w", "demo")
@@ -80,8 +80,7 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	f.berth("policy", "push", rules)
 	for _, id := range []string{"", "coordinator"} {
 		if id != "" {
-			check(f.processes[id].Process.Signal(syscall.SIGTERM))
-			must(f.processes[id].Process.Wait())
+			f.processes[id].Stop()
 		}
 		eventually(t, "ten jobs in a row meet the pushed policy", func() bool {
 			for range 10 {

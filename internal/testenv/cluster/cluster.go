@@ -138,7 +138,7 @@ func (c *Cluster) startMinIO() {
 	p := c.add("minio", MinIO, c.Address())
 	var command *exec.Cmd
 	command, c.S3 = servers.MinIOCommand(MinIO, p.Address, c.t.TempDir())
-	c.launch(p, command.Args, command.Env)
+	p.launch(c.t, command.Args, command.Env)
 }
 
 // Start starts one of Berth's programs. Its Address serves /metrics.
@@ -161,7 +161,7 @@ func (c *Cluster) Start(name, program string, args ...string) *Process {
 		"PATH=" + os.Getenv("PATH"), "BERTH_CODE_CACHE=" + filepath.Join(cache, "berth", "wazero"), "TZ=UTC",
 	}, c.options.Env)
 	own := []string{filepath.Join(c.options.Programs, program), "--id", name, "--state-dir", c.t.TempDir(), "--http", p.Address, "--drain", "1s"}
-	c.launch(p, append(own, args...), env)
+	p.launch(c.t, append(own, args...), env)
 	return p
 }
 

@@ -33,7 +33,7 @@ func (c *Cluster) startNATS() {
 		if c.options.Proxied {
 			c.reroute(p, path, routes)
 		}
-		c.launch(p, []string{filepath.Join(c.options.Programs, NATS), "--config", path}, []string{})
+		p.launch(c.t, []string{filepath.Join(c.options.Programs, NATS), "--config", path}, []string{})
 	}
 	for _, p := range c.Processes(NATS) {
 		c.Await(p.Name+" listens", func() bool {

@@ -37,10 +37,19 @@ func (c *Cluster) add(name, program, address string) *Process {
 	return p
 }
 
-func (c *Cluster) launch(p *Process, args, env []string) {
+// Launch starts a process for a test that sets up its own fleet.
+func Launch(t T, name string, args, env []string) *Process {
+	p := &Process{Name: name, Program: filepath.Base(args[0]), logPath: filepath.Join(t.TempDir(), "log")}
+	p.launch(t, args, env)
+	return p
+}
+
+func (p *Process) launch(t T, args, env []string) {
 	p.args, p.env = args, env
-	c.check(p.Restart())
-	c.t.Cleanup(func() {
+	if err := p.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
 		if p.Program == NATS || p.Program == MinIO { // They leave nothing behind but their folders.
 			p.Kill()
 		} else {

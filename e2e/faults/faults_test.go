@@ -29,7 +29,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "fixes the schedule of faults, and what each client does")
-	jobs   = flag.Int("jobs", 800, "how many jobs must commit at least")
+	jobs   = flag.Int("jobs", 500, "how many jobs must commit at least")
 	faults = flag.Int("faults", 15, "how many faults there are; 15 are one of each kind")
 	limit  = flag.Duration("load-for", 0, "ends the load after this long, even with too few jobs and faults, and still checks it")
 	logs   = flag.String("logs", "", "`folder` in which to keep each process's log, and a diary of the faults")

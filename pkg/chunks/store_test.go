@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -116,6 +117,28 @@ func TestS3ThatStallsOrRefusesFailsInBoundedTime(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAReadOutlastsAnOutageOfS3(t *testing.T) {
+	var reads atomic.Int64
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		w.Header().Set("Content-Length", "5")
+		switch {
+		case r.Method == http.MethodHead:
+		case reads.Add(1) == 1:
+			fmt.Fprint(w, "cut")
+		case reads.Load() <= 12: // That is more than minio-go tries.
+			panic(http.ErrAbortHandler)
+		default:
+			fmt.Fprint(w, "whole")
+		}
+	}))
+	defer service.Close()
+	store := must(s3.Open(t.Context(), s3.Config{Endpoint: service.URL, Bucket: "berth", AccessKey: "a", SecretKey: "b"}))
+	if data, err := store.Get(t.Context(), "x", 0, 5); string(data) != "whole" {
+		t.Errorf("got %q, %v", data, err)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -108,7 +109,7 @@ func (s *store) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (s *store) Get(ctx context.Context, name string, offset int64, length int) (data []byte, err error) {
-	err = s.do(ctx, "get", name, func(ctx context.Context, key string) error {
+	err = s.do(ctx, "get", name, untilAnswered(func(ctx context.Context, key string) error {
 		var options minio.GetObjectOptions
 		if err := options.SetRange(offset, offset+int64(max(length, 1))-1); err != nil {
 			return err
@@ -123,11 +124,29 @@ func (s *store) Get(ctx context.Context, name string, offset int64, length int) 
 		data = make([]byte, max(0, min(int64(length), info.Size)))
 		_, err = io.ReadFull(body, data)
 		return err
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}
 	return data, nil
+}
+
+// untilAnswered repeats a read while the service is away, since a job fails with it. minio-go gives up
+// in under five seconds, which is less than a restart takes, and does not repeat a body that was cut.
+func untilAnswered(read func(ctx context.Context, key string) error) func(ctx context.Context, key string) error {
+	return func(ctx context.Context, key string) error {
+		for {
+			err := read(ctx, key)
+			if status := minio.ToErrorResponse(err).StatusCode; err == nil || (status != 0 && status < http.StatusInternalServerError) {
+				return err
+			}
+			select {
+			case <-ctx.Done():
+				return err
+			case <-time.After(200 * time.Millisecond):
+			}
+		}
+	}
 }
 
 func (s *store) Delete(ctx context.Context, name string) error {

@@ -72,7 +72,7 @@ func isolated(t *testing.T) bool {
 	}
 	testenv.Need(t, "ip")
 	// It is removed from outside, where none of Nomad's mounts is in the way.
-	temporary := must(os.MkdirTemp("", "berth-nomad-"))
+	temporary := must(os.MkdirTemp("", "berth-nomad-")) //nolint:usetesting // The tasks' users must be able to enter it.
 	defer os.RemoveAll(temporary)
 	check(os.Chmod(temporary, 0o755))
 	again := exec.Command(testenv.Need(t, "unshare"), "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec",
@@ -95,7 +95,7 @@ type nomad struct {
 }
 
 func startNomad(t *testing.T) *nomad {
-	n := &nomad{t, must(os.MkdirTemp("", ""))}
+	n := &nomad{t, must(os.MkdirTemp("", ""))} //nolint:usetesting // Nomad's mounts would keep the test from removing it.
 	n.run("sh", "-ec", prepareHost, "sh", n.dir, bin, testenv.Need(t, "minio"), filepath.Join(must(os.UserCacheDir()), "berth", "wazero"))
 	check(os.WriteFile(n.dir+"/agent.hcl", []byte(strings.ReplaceAll(agentConfig, "DIR", n.dir)), 0o600))
 	agent := exec.Command("nomad", "agent", "-dev", "-data-dir", n.dir+"/nomad", "-config", "../deploy/nomad/client.hcl", "-config", n.dir+"/agent.hcl")

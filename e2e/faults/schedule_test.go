@@ -74,9 +74,10 @@ func newFault(random *rand.Rand, program, action string, long bool) fault {
 		f.lasts += givenUpAfter
 	}
 	sides := [][]string{nil, {cluster.NATS}, {cluster.MinIO}}
-	if program == cluster.NATS { // Cut off from its peers alone, it keeps its clients.
+	switch program {
+	case cluster.NATS: // Cut off from its peers alone, it keeps its clients.
 		sides = sides[:2]
-	} else if program == cluster.MinIO {
+	case cluster.MinIO:
 		sides = [][]string{nil, {cluster.Coordinator}, {cluster.IsolateWorker, cluster.VMWorker}}
 	}
 	if side := sides[random.IntN(len(sides))]; action == partition {

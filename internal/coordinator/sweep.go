@@ -43,7 +43,7 @@ func (c *Coordinator) overseeRegularly() {
 		var now overview
 		var trusted *overview
 		defer func() { c.overview.Store(trusted) }()
-		settled := false
+		var settled bool
 		if now.workers, settled, err = c.workers.read(ctx); err != nil {
 			return err
 		} else if now.lines, err = c.census.count(ctx); err != nil {

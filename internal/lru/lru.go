@@ -12,7 +12,11 @@ import (
 type Tally struct{ Hits, Misses atomic.Uint64 }
 
 // The tallies that the metrics report: of directories' nodes and of content in memory, and of blocks on disk.
-var Nodes, Content, Disk Tally
+var (
+	Nodes   Tally
+	Content Tally
+	Disk    Tally
+)
 
 // A Cache is safe for concurrent use.
 type Cache[K comparable, V any] struct {

@@ -19,7 +19,7 @@ const maxListedImages = 32
 
 // describe returns the worker's entry in the roster as it is now.
 func (w *Worker) describe() fleet.Member {
-	entry := w.Config.Worker
+	entry := w.Worker
 	entry.Protocol, entry.Started, entry.Running, entry.Draining = fleet.Protocol, w.joined, len(w.slots), w.draining.Load()
 	entry.Ended, entry.EndedMS = w.endedJobs.Load(), float64(w.endedMicroseconds.Load())/1000
 	if w.CurrentAccelerator != nil {

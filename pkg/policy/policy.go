@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -40,6 +41,9 @@ type Engine struct {
 	hides  bool
 }
 
+// compiling is held for each compilation, since OPA's type checker writes to types that all share.
+var compiling sync.Mutex
+
 // Parse reverses Engine.Archive.
 func Parse(ctx context.Context, archive []byte) (*Engine, error) {
 	all, err := policysource.Decode(archive)
@@ -50,6 +54,8 @@ func Parse(ctx context.Context, archive []byte) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	compiling.Lock()
+	defer compiling.Unlock()
 	compiler := policysource.NewCompiler()
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, compiler.Errors

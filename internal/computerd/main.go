@@ -72,5 +72,9 @@ func serve(channel string) error {
 	if err != nil || channel == "" {
 		return err
 	}
+	// Each message is garbage at once, and beside so small a heap every few would start a collection.
+	// These pages are never touched, so they take no memory.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
 	return d.serve(channel)
 }

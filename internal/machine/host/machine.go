@@ -36,11 +36,18 @@ type Machine struct {
 // Own has something closed when the machine is destroyed.
 func (m *Machine) Own(closer io.Closer) { m.closers = append(m.closers, closer) }
 
+const channelBuffer = 1 << 20
+
 // Connect makes the machine's channel, and returns the end for its process, which the caller closes.
 func (m *Machine) Connect() (*os.File, error) {
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("make the machine's channel: %w", err)
+	}
+	for _, end := range ends { // With room for a whole message, the two sides work at once. Only root may pass the host's limit.
+		if syscall.SetsockoptInt(end, syscall.SOL_SOCKET, syscall.SO_SNDBUFFORCE, channelBuffer) != nil {
+			_ = syscall.SetsockoptInt(end, syscall.SOL_SOCKET, syscall.SO_SNDBUF, channelBuffer)
+		}
 	}
 	ours := os.NewFile(uintptr(ends[0]), "channel")
 	m.ReadWriter = ours

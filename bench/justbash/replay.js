@@ -3,6 +3,7 @@
 // It starts no trace after SECONDS, and prints a list of the nanoseconds that each took.
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import process from "node:process";
+import { text } from "node:stream/consumers";
 import { Bash, InMemoryFs } from "just-bash";
 
 const root = "/workspace";
@@ -57,7 +58,7 @@ async function replay(tree, commands) {
 }
 
 /** @type {string[][]} */
-const traces = JSON.parse(readFileSync(0, "utf8"));
+const traces = JSON.parse(await text(process.stdin));
 const tree = load(process.argv[2], root, { files: {}, links: [], dirs: [] });
 await replay(tree, traces[0]); // To warm up.
 const deadline = Date.now() + 1000 * Number(process.argv[3]);

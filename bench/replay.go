@@ -19,6 +19,9 @@ import (
 // insideSandbox is the argument by which this program runs itself under bubblewrap, so that starting the sandbox is not timed.
 const insideSandbox = "-time-commands-here"
 
+// importPath stands in for the editable install of Django that the traces' agents had.
+const importPath = "PYTHONPATH"
+
 // A step is how one command of a trace went. Agents' commands often fail, on all sides alike.
 type step struct {
 	Took                time.Duration
@@ -48,10 +51,13 @@ func (b *bench) loadTraces() (all [][]string, copied string) {
 
 func (b *bench) step(workspace, backend, command string) step {
 	start := time.Now()
-	r := must(b.Exec(b.ctx, api.ExecRequest{Workspace: workspace, Backend: backend, Command: api.Text(command), TimeoutMS: taskTimeout.Milliseconds()}))
-	s := step{Took: time.Since(start), TimedOut: r.Status == api.StatusTimeout, exited: r.Status == api.StatusExited, onLinux: r.Backend != api.BackendIsolate}
+	r := must(b.Exec(b.ctx, api.ExecRequest{
+		Workspace: workspace, Backend: backend, Command: api.Text(command), Env: map[string]api.Text{importPath: job.Root},
+		TimeoutMS: 3 * taskTimeout.Milliseconds(), // Being slower than bash must count.
+	}))
+	s := step{Took: time.Since(start), exited: r.Status == api.StatusExited, onLinux: r.Backend != api.BackendIsolate}
 	s.Succeeded, s.synced = s.exited && *r.ExitCode == 0, r.Usage.SyncedInBytes+r.Usage.SyncedOutBytes
-	if !s.exited && !s.TimedOut && r.Status != api.StatusUnsupported {
+	if !s.exited && r.Status != api.StatusUnsupported {
 		log.Printf("%s: %.100q ended as %s: %s", workspace, command, r.Status, r.Reason)
 	}
 	return s
@@ -59,10 +65,12 @@ func (b *bench) step(workspace, backend, command string) step {
 
 // sandboxedIn returns a command that has dir as its workspace. Traces hold commands like rm -rf, so they run only so.
 func sandboxedIn(dir string, args ...string) *exec.Cmd {
-	config := filepath.Dir(dir) + "/gitconfig"
+	config, hosts := filepath.Dir(dir)+"/gitconfig", filepath.Dir(dir)+"/hosts"
+	check(os.WriteFile(hosts, []byte("127.0.0.1 localhost "+must(os.Hostname())+"\n"), 0o644))
 	check(os.WriteFile(config, []byte(job.SystemGitConfig), 0o644))
 	return exec.Command("bwrap", slices.Concat(sandbox, []string{
-		"--ro-bind-try", "/etc/alternatives", "/etc/alternatives", "--ro-bind", "/etc/passwd", "/etc/passwd", "--ro-bind", "/etc/group", "/etc/group",
+		"--ro-bind-try", "/etc/alternatives", "/etc/alternatives", "--ro-bind-try", "/etc/ld.so.cache", "/etc/ld.so.cache",
+		"--ro-bind", "/etc/passwd", "/etc/passwd", "--ro-bind", "/etc/group", "/etc/group", "--ro-bind", hosts, "/etc/hosts",
 		"--ro-bind", config, "/etc/gitconfig", "--ro-bind", must(os.Executable()), "/bench", "--bind", dir, job.Root, "--chdir", job.Root,
 		"--tmpfs", "/usr/local/bin", "--symlink", "/usr/bin/python3", "/usr/local/bin/python",
 	}, args)...)
@@ -82,6 +90,7 @@ func replayInBash(copied string, commands []string) []step {
 	if sandboxedIn(copied, "sh", "-c", "git reset -q --hard START && git clean -qfd && find . -name __pycache__ -prune -exec rm -r {} +").Run() != nil {
 		copyTree(copied)
 	}
+	run(copied, "sync", "-f", ".") // Or the next side's fsyncs would pay for these writes.
 	return steps
 }
 
@@ -99,7 +108,7 @@ func timeCommandsHere() {
 	for i, script := range commands {
 		ctx, cancel := context.WithTimeout(context.Background(), taskTimeout)
 		command := bashCommand(ctx, "", script, new(bytes.Buffer))
-		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		command.Env, command.SysProcAttr = append(command.Env, importPath+"="+job.Root), &syscall.SysProcAttr{Setpgid: true}
 		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 		command.WaitDelay = 200 * time.Millisecond // As in a job, what stays in the background is not waited for.
 		took := timed(func() { _ = command.Run() })

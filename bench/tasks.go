@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/berth/berth/pkg/api"
 )
 
-// taskTimeout ends the development servers that some traces start in the foreground.
+// taskTimeout ends, in bash, the development servers that some traces start in the foreground.
 const taskTimeout = 10 * time.Second
 
 var (
@@ -31,29 +32,34 @@ type tally struct {
 	synced     int64
 }
 
-// wholeTasks replays each trace in full: routed, in a container only, and in local bash.
+// wholeTasks replays each trace in full: in local bash, routed, and in a container only.
 func wholeTasks(b *bench) {
 	all, copied := b.loadTraces()
 	if all == nil {
 		return
 	}
 	b.exec("tree", api.BackendContainer, "ln -sf /usr/bin/python3 /usr/local/bin/python") // Forks get the machine's changes too.
+	b.checkDjango(copied)
 	var routed, contained, local tally
 	var commands, python, timedOut, differing int
-	for i, trace := range all {
+	byPlace := map[string]replayed{}
+	for i, whole := range all {
+		trace, inBash := finishing(whole, replayInBash(copied, whole))
+		timedOut += len(whole) - len(trace)
 		names := [2]string{fmt.Sprint("routed", i), fmt.Sprint("contained", i)}
-		sides := [][]step{b.task(names[0], "", trace), b.task(names[1], api.BackendContainer, trace), replayInBash(copied, trace)}
+		sides := [][]step{b.task(names[0], "", trace), b.task(names[1], api.BackendContainer, trace), inBash}
 		if paths := b.differingSources(names[0], names[1]); len(paths) > 0 {
 			log.Printf("tasks: in trace %d, the routed and the container's files differ: %q", i, paths)
 			differing++
 		}
 		var hasMachine [3]bool
 		for at, command := range trace {
-			// A timeout would add the same long time to every side, and so flatter the slower ones.
-			if slices.ContainsFunc(sides, func(side []step) bool { return side[at].TimedOut }) {
-				timedOut++
-				continue
+			ours := sides[0][at]
+			if ours.Succeeded != inBash[at].Succeeded {
+				log.Printf("tasks: in trace %d, %.100q succeeded only %s", i, command, map[bool]string{true: "routed", false: "in bash"}[ours.Succeeded])
 			}
+			where := place(ours, hasMachine[0])
+			byPlace[where] = byPlace[where].with(ours.Took, inBash[at].Took)
 			isPython := runsPython.MatchString(command)
 			commands, python = commands+1, python+count(isPython)
 			for side, t := range []*tally{&routed, &contained, &local} {
@@ -64,6 +70,10 @@ func wholeTasks(b *bench) {
 		}
 	}
 	reportRatio(fmt.Sprintf("%d whole agent tasks of %d commands, routed, against local bash", len(all), commands), routed.took, local.took, 1.1)
+	for _, where := range slices.Sorted(maps.Keys(byPlace)) {
+		p := byPlace[where]
+		reportTimes(fmt.Sprintf("… the %d %s", len(p.ours), where), total(p.ours), total(p.local))
+	}
 	reportTimes("… routed, against every command in a container", routed.took, contained.took)
 	reportTimes("… a machine held, routed, against a container only", routed.held, contained.held)
 	reportTimes("… a machine at work, likewise", routed.busy, contained.busy)
@@ -73,8 +83,37 @@ func wholeTasks(b *bench) {
 		measure: fmt.Sprintf("… of %d Python commands, those that exit with 0: routed and in a container only, against bash", python),
 		ours:    fmt.Sprint(routed.pythonSucceeded, ", ", contained.pythonSucceeded), baseline: fmt.Sprint(local.pythonSucceeded),
 	})
-	report(row{measure: "… commands left out, since one side ran for " + taskTimeout.String(), ours: fmt.Sprint(timedOut)})
+	report(row{measure: "… commands left out, since bash ran them for " + taskTimeout.String(), ours: fmt.Sprint(timedOut)})
 	report(row{measure: "… tasks whose source files differ, routed and in a container only", ours: fmt.Sprint(differing), target: "0", met: verdict(differing == 0)})
+}
+
+// checkDjango fails unless the tests of the tree can run, since crashes would be timed otherwise.
+func (b *bench) checkDjango(copied string) {
+	const script = "./tests/runtests.py --parallel 1 basic"
+	inBash := replayInBash(copied, []string{script})
+	if routed := b.task("check", "", []string{script}); !inBash[0].Succeeded || !routed[0].Succeeded {
+		panic(fmt.Errorf("%q fails: the tree must be Django's, with asgiref, pytz and sqlparse at its top", script))
+	}
+}
+
+// finishing leaves out the commands that timed out in bash. They would add the same long time to every side, and so flatter the slower ones.
+func finishing(commands []string, steps []step) (finished []string, theirSteps []step) {
+	for i, s := range steps {
+		if !s.TimedOut {
+			finished, theirSteps = append(finished, commands[i]), append(theirSteps, s)
+		}
+	}
+	return finished, theirSteps
+}
+
+func place(s step, hadMachine bool) string {
+	switch {
+	case !s.onLinux:
+		return "in the isolate"
+	case hadMachine:
+		return "on a machine that had run others"
+	}
+	return "that were the first on their machine"
 }
 
 func count(yes bool) int { return map[bool]int{true: 1}[yes] }

@@ -23,6 +23,10 @@ type replayed struct {
 	ours, local []time.Duration
 }
 
+func (r replayed) with(ours, local time.Duration) replayed {
+	return replayed{ours: append(r.ours, ours), local: append(r.local, local)}
+}
+
 func total(times []time.Duration) (sum time.Duration) {
 	for _, took := range times {
 		sum += took
@@ -66,8 +70,7 @@ func logByProgram(all []replayed) {
 	for _, r := range all {
 		for i, command := range r.commands {
 			program := append(strings.Fields(command), "")[0]
-			p := byProgram[program]
-			byProgram[program] = replayed{ours: append(p.ours, r.ours[i]), local: append(p.local, r.local[i])}
+			byProgram[program] = byProgram[program].with(r.ours[i], r.local[i])
 		}
 	}
 	var lines []string

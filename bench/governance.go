@@ -50,7 +50,7 @@ func governance(b *bench) {
 	governed.push(hundredRules())
 	var holders []*bench
 	for i := range 1000 {
-		token := must(governed.CreateToken(b.ctx, api.TokenRequest{Tenant: "acme", Name: fmt.Sprint("agent-", i), Workspaces: []string{"w"}}))
+		token := must(governed.CreateToken(b.ctx, api.CreateTokenRequest{Tenant: "acme", Name: fmt.Sprint("agent-", i), Workspaces: []string{"w"}}))
 		if i%100 == 0 {
 			holder := &bench{ctx: b.ctx, Client: must(client.Connect(governed.url, nats.Token(token.Token)))}
 			defer holder.Close()

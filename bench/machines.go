@@ -40,7 +40,7 @@ func machineStarts(b *bench) {
 	warm = nil
 	for i := range rounds / 10 {
 		name := fmt.Sprint("fork", i)
-		must(b.Workspace("large").Fork(b.ctx, name))
+		must(b.Workspace("large").Fork(b.ctx, api.ForkRequest{Name: name}))
 		const refill = 400 * time.Millisecond // Both wait, since a job after a pause is slower.
 		time.Sleep(refill)
 		first = append(first, job(name))

@@ -88,7 +88,7 @@ func millionFiles(b *bench) {
 	})
 	measure("A fork", func(name string) {
 		forks++
-		must(b.Workspace(name).Fork(b.ctx, fmt.Sprint("fork", forks)))
+		must(b.Workspace(name).Fork(b.ctx, api.ForkRequest{Name: fmt.Sprint("fork", forks)}))
 	})
 }
 

@@ -133,7 +133,7 @@ func (t *tally) add(s step, isPython, hasMachine bool) {
 
 // task runs a trace in a new fork of the tree, and so on a new machine.
 func (b *bench) task(workspace, backend string, commands []string) (steps []step) {
-	must(b.Workspace("tree").Fork(b.ctx, workspace))
+	must(b.Workspace("tree").Fork(b.ctx, api.ForkRequest{Name: workspace}))
 	b.awaitQuiet()
 	for _, command := range commands {
 		steps = append(steps, b.step(workspace, backend, command))

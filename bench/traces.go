@@ -84,7 +84,7 @@ func logByProgram(all []replayed) {
 }
 
 func (b *bench) replay(workspace string, commands []string) replayed {
-	must(b.Workspace("tree").Fork(b.ctx, workspace))
+	must(b.Workspace("tree").Fork(b.ctx, api.ForkRequest{Name: workspace}))
 	r := replayed{commands: []string{}}
 	for _, command := range commands {
 		if s := b.step(workspace, api.BackendIsolate, command); s.exited {

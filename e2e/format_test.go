@@ -9,15 +9,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/internal/testenv"
-	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
 var writeFixture = flag.Bool("write-fixture", false, "add the stored home of the present format version, unless there is one")
 
 // Each archive in testdata/homes is a BERTH_HOME that a release wrote. Every later release must open them all, whole.
 func TestHomesOfEveryFormatOpen(t *testing.T) {
-	tar, current := testenv.Need(t, "tar"), fmt.Sprintf("testdata/homes/format-%d.tar.gz", jetstreamfs.FormatVersion)
+	tar, current := testenv.Need(t, "tar"), fmt.Sprintf("testdata/homes/format-%d.tar.gz", packfile.FormatVersion)
 	if _, err := os.Stat(current); err != nil && *writeFixture {
 		check(exec.Command(tar, "-czf", current, "--numeric-owner", "-C", writeHome(t), "jetstream", "chunks").Run())
 	} else if err != nil {

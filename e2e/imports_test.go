@@ -30,7 +30,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 	}
 	for importer, allowed := range map[string][]string{
-		"pkg/chunks": {"internal/lru"}, "pkg/jetstreamfs": {"pkg/chunks", "internal/lru", "internal/bucket"}, "pkg/api": {"internal/errno"},
+		"pkg/chunks": {"internal/lru"}, "pkg/jetstreamfs": {"pkg/chunks", "internal/chunker", "internal/packfile", "internal/lru", "internal/bucket"}, "pkg/api": {"internal/errno"},
 	} {
 		for _, dependency := range dependencies[importer] {
 			if _, ours := dependencies[dependency]; ours && !slices.Contains(allowed, dependency) {

@@ -126,7 +126,7 @@ func start(t *testing.T) *run {
 func (r *run) connectClients() (clients []*client.Client) {
 	var token api.Token
 	r.insist("get a token", time.Minute, func(ctx context.Context) (err error) {
-		token, err = r.operator.CreateToken(ctx, api.TokenRequest{Tenant: tenancy.Default, Name: "writer"})
+		token, err = r.operator.CreateToken(ctx, api.CreateTokenRequest{Tenant: tenancy.Default, Name: "writer"})
 		return err
 	})
 	for servers := r.cluster.Processes(cluster.NATS); len(clients) < 2*len(servers) && r.ctx.Err() == nil; servers = append(servers[1:], servers[0]) {

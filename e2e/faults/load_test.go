@@ -32,7 +32,7 @@ func (r *run) setUp(workspace string) {
 	w := r.operator.Workspace(workspace)
 	r.insist("set up "+workspace, time.Minute, func(ctx context.Context) error {
 		// A short history has each collection find garbage.
-		info, err := w.Configure(ctx, api.ConfigureRequest{RetainRevisions: new(uint64(5))})
+		info, err := w.Configure(ctx, api.ConfigureWorkspaceRequest{RetainRevisions: new(uint64(5))})
 		if err == nil && info.Revision < setUpRevision {
 			_, err = w.Change(ctx, ops...)
 		}
@@ -93,7 +93,7 @@ func (w *writer) fork() {
 	ctx, cancel := context.WithTimeout(w.ctx, replyWithin)
 	defer cancel()
 	name := fmt.Sprintf("%s-fork-%x", w.workspace, w.random.Uint64())
-	if fork, err := w.Workspace(w.workspace).Fork(ctx, name); err == nil {
+	if fork, err := w.Workspace(w.workspace).Fork(ctx, api.ForkRequest{Name: name}); err == nil {
 		w.forked(state{name: name, origin: w.workspace, upTo: fork.Revision})
 	}
 }

@@ -29,7 +29,7 @@ func sum(start time.Time, jobs []Job) api.Activity {
 	return a
 }
 
-func byBackend(jobs []Job) map[string]api.Ended {
+func byBackend(jobs []Job) map[string]api.EndedJobs {
 	durations, failed := map[string][]int64{}, map[string]int{}
 	for _, job := range jobs {
 		kind := job.kind.Value()
@@ -37,11 +37,11 @@ func byBackend(jobs []Job) map[string]api.Ended {
 			failed[kind.backend]++
 		}
 	}
-	sums := map[string]api.Ended{}
+	sums := map[string]api.EndedJobs{}
 	for backend, all := range durations {
 		slices.Sort(all)
 		percentile := func(p int) float64 { return float64(all[(p*len(all)+99)/100-1]) / 1000 }
-		sums[backend] = api.Ended{Jobs: len(all), Failed: failed[backend], MedianMS: percentile(50), P95MS: percentile(95)}
+		sums[backend] = api.EndedJobs{Jobs: len(all), Failed: failed[backend], MedianMS: percentile(50), P95MS: percentile(95)}
 	}
 	return sums
 }

@@ -21,7 +21,7 @@ func TestEndingsAreSummedByStepAndBackend(t *testing.T) {
 		jobs = append(jobs, ending("isolate", api.StatusExited, step-time.Microsecond, float64(100-ms), 0))
 	}
 	a := sum(start, jobs)
-	for _, c := range [][2]api.Ended{
+	for _, c := range [][2]api.EndedJobs{
 		{a.Steps[0].Ended["isolate"], {Jobs: 100, MedianMS: 50, P95MS: 95}},
 		{a.Steps[0].Ended["vm"], {}},
 		{a.Steps[1].Ended["vm"], {Jobs: 1, Failed: 1, MedianMS: 0.25, P95MS: 0.25}},

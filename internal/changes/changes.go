@@ -38,7 +38,7 @@ func operation(c jetstreamfs.Change) string {
 		if c.Old.Perm == c.New.Perm {
 			return ""
 		}
-		return api.OpModify
+		return api.ChangeModify
 	}
 	return Op(listed(c.Old), listed(c.New))
 }
@@ -49,11 +49,11 @@ func listed(entry jetstreamfs.Entry) bool { return entry.Kind != 0 && entry.Usag
 func Op(before, after bool) string {
 	switch {
 	case before && after:
-		return api.OpModify
+		return api.ChangeModify
 	case before:
-		return api.OpDelete
+		return api.ChangeDelete
 	case after:
-		return api.OpAdd
+		return api.ChangeAdd
 	}
 	return ""
 }

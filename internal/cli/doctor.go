@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -71,7 +72,7 @@ func (a *app) examineHost(s status) []finding {
 	if err == nil && free < 1<<30 {
 		findings[0].Verdict = warning
 	}
-	engine, err := policy.Load(a.ctx, settings.Policy)
+	engine, err := policy.Load(a.ctx, filepath.SplitList(settings.Policy))
 	if err == nil && s.Running && settings.Policy != "" && engine.Revision() != s.PolicyRevision {
 		findings = append(findings, finding{"policy", warning, "the files have changed since the server loaded them: run berth down"})
 	} else {

@@ -38,7 +38,7 @@ func (a *app) logCommand() *cobra.Command {
 	command := a.readingAction("log [PATH]", "Show who made each revision, newest first", cobra.MaximumNArgs(1), func(w client.Workspace, args []string) error {
 		limited := func(yield func(api.Revision, error) bool) {
 			count := 0
-			for revision, err := range w.Log(a.ctx, strings.Join(args, "")) {
+			for revision, err := range w.Log(a.ctx, api.LogRequest{Path: api.Text(strings.Join(args, ""))}) {
 				// Revision 0 is the empty start, which nobody made.
 				if count++; (err == nil && revision.Number == 0) || !yield(revision, err) || count == limit {
 					return
@@ -142,7 +142,7 @@ func (a *app) forkCommand() *cobra.Command {
 			return &api.Error{Code: api.CodeInvalidName, Message: "name the workspace to fork"}
 		}
 		a.concerned = source
-		fork, err := berth.Workspace(source).At(cmp.Or(at, revision)).Fork(a.ctx, args[1])
+		fork, err := berth.Workspace(source).At(cmp.Or(at, revision)).Fork(a.ctx, api.ForkRequest{Name: args[1]})
 		if err != nil {
 			return err
 		}

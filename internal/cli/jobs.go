@@ -73,7 +73,7 @@ func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	var offset int64
 	command := a.clientCommand("logs [-f] JOB", "Show a job's output so far", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
-		for log, err := range berth.Logs(a.ctx, args[0], offset, follow) {
+		for log, err := range berth.Logs(a.ctx, args[0], client.LogsOptions{Offset: offset, Follow: follow}) {
 			if a.ctx.Err() != nil {
 				a.say("to go on from here: berth logs -f --offset %d %s", offset, args[0])
 				return exitStatus(exitFailure)
@@ -95,7 +95,7 @@ func (a *app) logsCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) showLog(log client.Log) (err error) {
+func (a *app) showLog(log client.Output) (err error) {
 	switch {
 	case a.json && log.Result != nil:
 		err = writeJSON(a.stdout, map[string]any{"offset": log.Offset, "result": log.Result})

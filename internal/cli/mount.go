@@ -58,7 +58,7 @@ func (a *app) mountCommand() *cobra.Command {
 		mounts, err := mount.FromLabels(labels)
 		if err != nil {
 			return invalid("%v", err)
-		} else if _, err := w.Configure(a.ctx, api.ConfigureRequest{Labels: labels}); err != nil {
+		} else if _, err := w.Configure(a.ctx, api.ConfigureWorkspaceRequest{Labels: labels}); err != nil {
 			return err
 		}
 		return a.showMounts(mounts)
@@ -74,7 +74,7 @@ func (a *app) unmountCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		request := api.ConfigureRequest{Labels: map[string]string{}}
+		request := api.ConfigureWorkspaceRequest{Labels: map[string]string{}}
 		for _, spelled := range args {
 			name, err := mountName(spelled)
 			if err != nil {

@@ -51,7 +51,7 @@ func (a *app) loadPolicy(paths []string) (*policy.Engine, map[string]string, err
 	var engine *policy.Engine
 	if err == nil {
 		archive, _ := json.Marshal(sources) // Its data came from JSON.
-		engine, err = policy.Adopt(a.ctx, archive)
+		engine, err = policy.Parse(a.ctx, archive, policy.ParseOptions{Upgrade: true})
 	}
 	if err != nil {
 		return nil, nil, invalid("%v", err)

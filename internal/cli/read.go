@@ -197,7 +197,7 @@ func (a *app) watchCommand() *cobra.Command {
 				return err
 			}
 		}
-		for event, err := range w.Watch(a.ctx, uint64(after), strings.Join(args, "")) {
+		for event, err := range w.Watch(a.ctx, api.WatchRequest{After: uint64(after), Path: api.Text(strings.Join(args, ""))}) {
 			if err == nil {
 				err = a.showEvent(event)
 			}

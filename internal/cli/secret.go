@@ -31,7 +31,7 @@ func (a *app) secretCommand() *cobra.Command {
 }
 
 func (a *app) setSecretCommand() (command *cobra.Command) {
-	var request api.SecretRequest
+	var request api.SetSecretRequest
 	oneName := func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return errors.New("give the secret's name alone, and its value on standard input, where ps does not show it")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/gateway"
 	"github.com/berth/berth/internal/natsenv"
+	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
 
@@ -31,7 +32,7 @@ func (a *app) publishCommand() *cobra.Command {
 			return invalid("--ttl is from 1s to 168h")
 		}
 		for _, path := range paths {
-			link, err := w.Publish(a.ctx, path, ttl)
+			link, err := w.Publish(a.ctx, api.PublishRequest{Path: api.Text(path), TTLMS: ttl.Milliseconds()})
 			if err == nil {
 				err = a.show(link, "%s", link.URL)
 			}

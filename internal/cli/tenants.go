@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) tenantCommand() *cobra.Command {
-	var request api.TenantRequest
+	var request api.ConfigureTenantRequest
 	set := a.clientCommand("set NAME", "Set a tenant's quotas, and create it if need be", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
 		request.Name = args[0]
 		tenant, err := berth.ConfigureTenant(a.ctx, request)
@@ -61,7 +61,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			return err
 		}),
 		a.clientCommand("revoke ID...", "End tokens at once", cobra.MinimumNArgs(1), func(berth *client.Client, args []string) error {
-			return eachPath(args, func(id string) error { return berth.RevokeToken(a.ctx, api.RevokeRequest{Tenant: tenant, ID: id}) })
+			return eachPath(args, func(id string) error { return berth.RevokeToken(a.ctx, api.RevokeTokenRequest{Tenant: tenant, ID: id}) })
 		}))
 	group.PersistentFlags().StringVar(&tenant, "tenant", "", "the tenant's `name`, for the operator (default: your own)")
 	return group
@@ -79,7 +79,7 @@ func (a *app) scope(command *cobra.Command, workspaces []string) ([]string, erro
 }
 
 func (a *app) createTokenCommand(tenant *string) (command *cobra.Command) {
-	var request api.TokenRequest
+	var request api.CreateTokenRequest
 	var ttl *int64
 	command = a.clientCommand("create NAME", "Create a token for NATS and HTTP, and print it", cobra.ExactArgs(1), func(berth *client.Client, args []string) (err error) {
 		if request.Tenant, request.Name = *tenant, args[0]; ttl != nil {

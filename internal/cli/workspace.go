@@ -32,7 +32,7 @@ func (a *app) workspaceCommand() *cobra.Command {
 			return eachPath(args, func(name string) error { return berth.Workspace(name).Delete(a.ctx) })
 		}),
 		a.clientCommand("label NAME K=V...", "Set labels, which policy sees; K= removes one", cobra.MinimumNArgs(2), func(berth *client.Client, args []string) error {
-			request := api.ConfigureRequest{Labels: map[string]string{}}
+			request := api.ConfigureWorkspaceRequest{Labels: map[string]string{}}
 			for _, label := range args[1:] {
 				key, value, ok := strings.Cut(label, "=")
 				if request.Labels[key] = value; !ok {
@@ -53,7 +53,7 @@ func workspaceLine(w api.Workspace) string {
 	return line
 }
 
-func (a *app) configure(berth *client.Client, name string, request api.ConfigureRequest) error {
+func (a *app) configure(berth *client.Client, name string, request api.ConfigureWorkspaceRequest) error {
 	if name == "" {
 		return &api.Error{Code: api.CodeInvalidName, Message: "invalid workspace name: it is empty"}
 	}
@@ -69,7 +69,7 @@ func (a *app) configure(berth *client.Client, name string, request api.Configure
 }
 
 func (a *app) setCommand() *cobra.Command {
-	var request api.ConfigureRequest
+	var request api.ConfigureWorkspaceRequest
 	command := a.clientCommand("set NAME", "Set a workspace's hosts, quota, expiry and retention", cobra.ExactArgs(1), func(berth *client.Client, args []string) error {
 		return a.configure(berth, args[0], request)
 	})

@@ -50,7 +50,7 @@ func (c *Coordinator) checkToken(this *call, workspace string, input policy.Inpu
 
 // hidden returns the paths of a workspace that the caller does not see.
 func (c *Coordinator) hidden(this *call, workspace jetstreamfs.Info) (pathrule.Set, error) {
-	patterns, err := c.policy().Hidden(this.ctx, this.caller, subjectOf(workspace))
+	patterns, err := c.policy().HiddenPaths(this.ctx, this.caller, subjectOf(workspace))
 	var hidden pathrule.Set
 	if err == nil {
 		hidden, err = pathrule.Compile(patterns)

@@ -62,7 +62,7 @@ func (c *Coordinator) listWorkspaces(this *call, request api.ListWorkspacesReque
 		return api.Workspaces{}, err
 	}
 	page, room := api.Workspaces{Workspaces: []api.Workspace{}}, files.PageBytes
-	for info, err := range c.fleet.Store.List(this.ctx, this.caller.Tenant, request.Cursor) {
+	for info, err := range c.fleet.Store.List(this.ctx, jetstreamfs.Key{Tenant: this.caller.Tenant, Name: request.Cursor}) {
 		if err != nil {
 			return api.Workspaces{}, err
 		}
@@ -81,7 +81,7 @@ func (c *Coordinator) listWorkspaces(this *call, request api.ListWorkspacesReque
 	return page, nil
 }
 
-func (c *Coordinator) configureWorkspace(this *call, request api.ConfigureRequest) (api.Workspace, error) {
+func (c *Coordinator) configureWorkspace(this *call, request api.ConfigureWorkspaceRequest) (api.Workspace, error) {
 	for _, milliseconds := range []*int64{request.ExpireAfterMS, request.RetainForMS} {
 		if milliseconds != nil && (*milliseconds < 0 || *milliseconds > math.MaxInt64/int64(time.Millisecond)) {
 			return api.Workspace{}, refuse(api.CodeInvalidRequest, "a duration is between zero and 292 years")
@@ -170,7 +170,7 @@ func (c *Coordinator) fsck(this *call, request api.FsckRequest) (api.Fsck, error
 	if err := c.allowRepair(this, request.Workspace, "fsck"); err != nil {
 		return api.Fsck{}, err
 	}
-	report, err := c.fleet.Store.Check(this.ctx, this.caller.Tenant, request.Workspace)
+	report, err := c.fleet.Store.Check(this.ctx, this.caller.Tenant, jetstreamfs.CheckOptions{Workspace: request.Workspace})
 	reply, room := api.Fsck{Workspaces: report.Workspaces, Chunks: report.Chunks, Bytes: report.Bytes, Problems: []api.Problem{}}, files.PageBytes
 	for _, found := range report.Problems {
 		problem := api.Problem{Workspace: found.Workspace, Where: found.Where, Path: api.Text(found.Path), Message: found.Err.Error()}
@@ -200,7 +200,7 @@ func (c *Coordinator) gc(this *call, _ struct{}) (api.GC, error) {
 	if err := c.allowAdmin(this, "", "gc"); err != nil {
 		return api.GC{}, err
 	}
-	report, err := c.fleet.Store.Collect(this.ctx, this.caller.Tenant, jetstreamfs.GCOptions{Thorough: true})
+	report, err := c.fleet.Store.GC(this.ctx, this.caller.Tenant, jetstreamfs.GCOptions{Thorough: true})
 	return api.GC{
 		ExpiredWorkspaces: len(report.Expired), PrunedRevisions: report.PrunedRevisions, DeletedPacks: report.DeletedPacks,
 		DeletedBytes: report.DeletedBytes, RewrittenBytes: report.RewrittenBytes,
@@ -236,7 +236,7 @@ func (c *Coordinator) collect(tenant string) error {
 			return err
 		}
 	}
-	report, err := c.fleet.Store.Collect(c.ctx, tenant, jetstreamfs.GCOptions{Grace: time.Minute})
+	report, err := c.fleet.Store.GC(c.ctx, tenant, jetstreamfs.GCOptions{Grace: time.Minute})
 	if report.DeletedPacks > 0 || len(report.Expired) > 0 {
 		c.fleet.Log.Info("collected garbage", "tenant", tenant, "bytes", report.DeletedBytes-report.RewrittenBytes, "expired", report.Expired)
 	}

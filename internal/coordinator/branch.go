@@ -45,7 +45,7 @@ func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, 
 			return api.Workspace{}, err
 		}
 	}
-	fork, err := at.ForkWith(this.ctx, request.Name, at.number, opts)
+	fork, err := at.Fork(this.ctx, request.Name, at.number, opts)
 	if err != nil {
 		return api.Workspace{}, err
 	}
@@ -84,7 +84,7 @@ func (c *Coordinator) undo(this *call, request api.UndoRequest) (api.Commit, err
 	}
 	return c.commit(this, at.Workspace, write{operation: "undo", summary: "undo " + request.Job, hidden: at.hidden,
 		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
-			edit, err := on.Revert(this.ctx, number, decision.Regenerates)
+			edit, err := on.Revert(this.ctx, number, jetstreamfs.RevertOptions{Regenerated: decision.Regenerates})
 			if _, blocked := errors.AsType[*jetstreamfs.ConflictError](err); blocked {
 				err = fmt.Errorf("later changes block the undo, so nothing changed: %w", withoutHidden(err, at.hidden))
 			}
@@ -132,7 +132,7 @@ func (c *Coordinator) merge(this *call, request api.MergeRequest) (api.Commit, e
 	hidden := slices.Concat(source.hidden, target.hidden)
 	return c.commit(this, target.Workspace, write{operation: "merge", summary: "merge " + request.Source, hidden: hidden,
 		edit: func(on *jetstreamfs.Workspace) (*jetstreamfs.Edit, error) {
-			edit, err := on.Merge(this.ctx, source.Workspace, prefer, decision.Regenerates)
+			edit, err := on.Merge(this.ctx, source.Workspace, jetstreamfs.MergeOptions{Prefer: prefer, Regenerated: decision.Regenerates})
 			if _, conflict := errors.AsType[*jetstreamfs.ConflictError](err); conflict {
 				err = fmt.Errorf("nothing was merged: %w", withoutHidden(err, hidden))
 			}

@@ -24,7 +24,7 @@ type eventPage struct {
 	skip int64
 }
 
-func (c *Coordinator) readJob(this *call, request api.JobRequest) (api.JobEvents, error) {
+func (c *Coordinator) readJob(this *call, request api.ReadJobRequest) (api.JobEvents, error) {
 	if request.Offset < 0 {
 		return api.JobEvents{}, refuse(api.CodeInvalidRequest, "an offset cannot be negative")
 	}
@@ -78,7 +78,7 @@ func (p *eventPage) add(part fleet.Part) {
 			if len(p.Output) == 0 {
 				p.Offset = offset + skipped
 			}
-			p.Output, p.attached = append(p.Output, api.Output{Stderr: piece.Stderr, Bytes: len(data)}), append(p.attached, data...)
+			p.Output, p.attached = append(p.Output, api.OutputRun{Stderr: piece.Stderr, Bytes: len(data)}), append(p.attached, data...)
 		}
 		offset += int64(len(piece.Data))
 	}

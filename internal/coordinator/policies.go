@@ -64,7 +64,7 @@ func (c *Coordinator) followPolicy(ctx context.Context) error {
 		archive, err := c.fleet.Policies.Archive(ctx, push.Revision)
 		if err != nil {
 			return err
-		} else if engine, err = policy.Adopt(ctx, archive); err != nil {
+		} else if engine, err = policy.Parse(ctx, archive, policy.ParseOptions{Upgrade: true}); err != nil {
 			return err
 		}
 	}
@@ -110,7 +110,7 @@ func unpackPolicy(ctx context.Context, packed []byte) (*policy.Engine, error) {
 	} else if len(archive) > fleet.MaxPolicyBytes {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", fleet.MaxPolicyBytes>>20)
 	}
-	return policy.Adopt(ctx, archive)
+	return policy.Parse(ctx, archive, policy.ParseOptions{Upgrade: true})
 }
 
 func (c *Coordinator) resetPolicy(this *call, _ struct{}) (api.PolicyStatus, error) {

@@ -71,7 +71,7 @@ func (s *Settings) Load(ctx context.Context) (err error) {
 		return err
 	}
 	s.digest = fmt.Sprintf("%x", sha256.Sum256(archive))
-	s.engine, err = policy.Adopt(ctx, archive)
+	s.engine, err = policy.Parse(ctx, archive, policy.ParseOptions{Upgrade: true})
 	return err
 }
 

@@ -46,7 +46,7 @@ func page[T any](items iter.Seq2[T, error], cursor func(T) string) (_ []T, next 
 	return taken, "", nil
 }
 
-func (c *Coordinator) configureTenant(this *call, request api.TenantRequest) (api.Tenant, error) {
+func (c *Coordinator) configureTenant(this *call, request api.ConfigureTenantRequest) (api.Tenant, error) {
 	if err := tenancy.CheckTenant(request.Name); err != nil {
 		return api.Tenant{}, err
 	}
@@ -62,14 +62,14 @@ func (c *Coordinator) configureTenant(this *call, request api.TenantRequest) (ap
 	return c.fleet.Tenants.Configure(this.ctx, request)
 }
 
-func (c *Coordinator) listTenants(this *call, request api.ListRequest) (reply api.Tenants, err error) {
+func (c *Coordinator) listTenants(this *call, request api.ListTenantsRequest) (reply api.Tenants, err error) {
 	if err = c.allowAdmin(this, "", "tenant.list"); err == nil {
 		reply.Tenants, reply.Cursor, err = page(c.fleet.Tenants.Tenants(this.ctx, request.Cursor), func(t api.Tenant) string { return t.Name })
 	}
 	return reply, err
 }
 
-func (c *Coordinator) createToken(this *call, request api.TokenRequest) (api.Token, error) {
+func (c *Coordinator) createToken(this *call, request api.CreateTokenRequest) (api.Token, error) {
 	if err := tenancy.CheckToken(request); err != nil {
 		return api.Token{}, err
 	}
@@ -80,7 +80,7 @@ func (c *Coordinator) createToken(this *call, request api.TokenRequest) (api.Tok
 	return c.fleet.Tenants.CreateToken(this.ctx, tenant, request)
 }
 
-func (c *Coordinator) listTokens(this *call, request api.ListRequest) (reply api.Tokens, _ error) {
+func (c *Coordinator) listTokens(this *call, request api.ListTokensRequest) (reply api.Tokens, _ error) {
 	tenant, err := c.allowIn(this, request.Tenant, "token.list", "")
 	if err == nil {
 		reply.Tokens, reply.Cursor, err = page(c.fleet.Tenants.Tokens(this.ctx, tenant, request.Cursor), func(t api.Token) string { return t.ID })
@@ -88,7 +88,7 @@ func (c *Coordinator) listTokens(this *call, request api.ListRequest) (reply api
 	return reply, err
 }
 
-func (c *Coordinator) revokeToken(this *call, request api.RevokeRequest) (none struct{}, _ error) {
+func (c *Coordinator) revokeToken(this *call, request api.RevokeTokenRequest) (none struct{}, _ error) {
 	id := tenancy.TokenID(request.ID)
 	tenant, err := c.allowIn(this, request.Tenant, "token.revoke", id)
 	if err != nil {
@@ -105,7 +105,7 @@ func (c *Coordinator) allowSecret(this *call, operation, name string) error {
 	return err
 }
 
-func (c *Coordinator) setSecret(this *call, request api.SecretRequest) (api.Secret, error) {
+func (c *Coordinator) setSecret(this *call, request api.SetSecretRequest) (api.Secret, error) {
 	if err := c.allowSecret(this, "secret.set", request.Name); err != nil {
 		return api.Secret{}, err
 	}

@@ -353,7 +353,7 @@ func boundingRequests(r *rig) {
 	r.await("the job is known", func() bool {
 		return must(r.shared.Ledger.Ticket(r.ctx, fleet.JobRef{Tenant: tenancy.Default, ID: running.Job})) != nil
 	})
-	err := r.operator.Call(r.ctx, api.SubjectJobRead, api.JobRequest{Job: running.Job}, &api.JobEvents{}) // That would wait for ten seconds.
+	err := r.operator.Call(r.ctx, api.SubjectJobRead, api.ReadJobRequest{Job: running.Job}, &api.JobEvents{}) // That would wait for ten seconds.
 	if late, ok := errors.AsType[*api.Error](err); !ok || !strings.Contains(late.Message, "limit of 3s") {
 		r.Errorf("a slow request gave %v", err)
 	}

@@ -147,7 +147,7 @@ func (r *rig) connect(l *line, account, user string) *nats.Conn {
 
 // tenant returns the connection of a token.
 func (r *rig) tenant(name string) *nats.Conn {
-	text := must(r.shared.Tenants.CreateToken(r.ctx, must(r.shared.Tenants.Configure(r.ctx, api.TenantRequest{Name: name})).Name, api.TokenRequest{Name: "agent"})).Token
+	text := must(r.shared.Tenants.CreateToken(r.ctx, must(r.shared.Tenants.Configure(r.ctx, api.ConfigureTenantRequest{Name: name})).Name, api.CreateTokenRequest{Name: "agent"})).Token
 	return r.connect(&line{rig: r}, tenancy.Account(name), must(r.shared.Tenants.Authenticate(r.ctx, text)).User())
 }
 

@@ -72,7 +72,7 @@ const (
 	tagStderr = '2'
 )
 
-var changeOps = map[byte]string{'a': api.OpAdd, 'm': api.OpModify, 'd': api.OpDelete}
+var changeOps = map[byte]string{'a': api.ChangeAdd, 'm': api.ChangeModify, 'd': api.ChangeDelete}
 
 // Append stores a part. Appending it again soon, under the same name, stores nothing.
 func (o *Outputs) Append(ctx context.Context, job JobRef, name string, part Part) error {

@@ -97,7 +97,7 @@ func (p *Policies) Engine(ctx context.Context, revision string) (*policy.Engine,
 	if err != nil {
 		return nil, fmt.Errorf("read revision %s of the policy: %w", revision, err)
 	}
-	engine, err := policy.Parse(ctx, append([]byte(nil), archive...))
+	engine, err := policy.Parse(ctx, append([]byte(nil), archive...), policy.ParseOptions{})
 	if err == nil && engine.Revision() != revision {
 		err = chunks.ErrCorrupt
 	}

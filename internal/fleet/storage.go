@@ -66,7 +66,7 @@ func (s *Storage) Veto(ctx context.Context, tenant string, growth int64) (string
 
 func (s *Storage) count(ctx context.Context, tenant string, t *tally) error {
 	began, sum := time.Now(), int64(0)
-	for _, heads := range []iter.Seq2[jetstreamfs.Info, error]{s.store.List(ctx, tenant, ""), s.store.ListImages(ctx, tenant)} {
+	for _, heads := range []iter.Seq2[jetstreamfs.Info, error]{s.store.List(ctx, jetstreamfs.Key{Tenant: tenant}), s.store.List(ctx, jetstreamfs.Key{Tenant: tenant, Image: true})} {
 		for info, err := range heads {
 			if err != nil {
 				return err

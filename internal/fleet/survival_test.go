@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/tenancy"
 	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/client"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -44,7 +45,7 @@ func outlivingACoordinator(r *rig) {
 	job := r.submit(r.operator, request)
 	running := r.nextRun()
 	fmt.Fprint(running.Stdout, "before ")
-	for log, err := range r.operator.Logs(r.ctx, job, 0, true) {
+	for log, err := range r.operator.Logs(r.ctx, job, client.LogsOptions{Follow: true}) {
 		if string(must(log, err).Data) != "before " {
 			r.Errorf("the output began with %q", log.Data)
 		}
@@ -57,7 +58,7 @@ func outlivingACoordinator(r *rig) {
 
 	r.coordinator("second")
 	rest := ""
-	for log, err := range r.operator.Logs(r.ctx, job, int64(len("before ")), true) {
+	for log, err := range r.operator.Logs(r.ctx, job, client.LogsOptions{Offset: int64(len("before ")), Follow: true}) {
 		rest += string(must(log, err).Data)
 	}
 	request.Detach, request.Command = false, "another"

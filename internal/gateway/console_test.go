@@ -26,7 +26,7 @@ func (u user) session() user {
 }
 
 func TestALinkOpensOneSessionWithItsMakersIdentity(t *testing.T) {
-	alice, token := newUser(t).as(api.TokenRequest{Name: "alice"})
+	alice, token := newUser(t).as(api.CreateTokenRequest{Name: "alice"})
 	link := alice.login()
 	link.refused(401, "unauthorized", "only opens a session", "GET /v1/status", "")
 	link.bearing("bs."+link.token[3:]).refused(401, "unauthorized", "not this server's", "GET /v1/status", "")
@@ -40,7 +40,7 @@ func TestALinkOpensOneSessionWithItsMakersIdentity(t *testing.T) {
 	for line, body := range map[string]string{"/v1/logins": "", "/v1/sessions": "", "/v1/tokens": `{"name": "more"}`, "~/previews": `{"port": 80}`} {
 		session.refused(403, "denied", "outlast", "POST "+line, body)
 	}
-	check(berth.RevokeToken(t.Context(), api.RevokeRequest{ID: token.ID}))
+	check(berth.RevokeToken(t.Context(), api.RevokeTokenRequest{ID: token.ID}))
 	session.refused(401, "unauthorized", "revoked", "GET ~", "")
 	unused.refused(401, "unauthorized", "revoked", "POST /v1/sessions", "")
 	alice.refused(401, "unauthorized", "revoked", "POST /v1/logins", "")
@@ -76,9 +76,9 @@ func TestTheConsolesFilesAreForItsOwnPages(t *testing.T) {
 func TestActivityCountsOnlyTheCallersOwn(t *testing.T) {
 	needLinux(t)
 	u := newUser(t)
-	busy, _ := u.as(api.TokenRequest{Name: "busy", Tenant: u.workspace + "-busy"})
-	limited, _ := u.as(api.TokenRequest{Name: "limited", Tenant: u.workspace + "-busy", Workspaces: []string{u.workspace}, ReadOnly: true})
-	idle, _ := u.as(api.TokenRequest{Name: "idle", Tenant: u.workspace + "-idle"})
+	busy, _ := u.as(api.CreateTokenRequest{Name: "busy", Tenant: u.workspace + "-busy"})
+	limited, _ := u.as(api.CreateTokenRequest{Name: "limited", Tenant: u.workspace + "-busy", Workspaces: []string{u.workspace}, ReadOnly: true})
+	idle, _ := u.as(api.CreateTokenRequest{Name: "idle", Tenant: u.workspace + "-idle"})
 	counts := func(u user) string {
 		a, inSteps := decode[api.Activity](u.ok("GET /v1/activity", "")), 0
 		for _, step := range a.Steps {

@@ -110,19 +110,19 @@ func TestTokens(t *testing.T) {
 		stranger.has(stranger.refused(401, "unauthorized", "token", "GET /v1/status", "").Header.Get("WWW-Authenticate"), "Bearer")
 	}
 
-	guest, token := operator.as(api.TokenRequest{Name: "guest", Workspaces: []string{operator.workspace}})
+	guest, token := operator.as(api.CreateTokenRequest{Name: "guest", Workspaces: []string{operator.workspace}})
 	guest.refused(404, "ENOENT", "", "GET ~/files/a.key", "")
 	guest.refused(403, "denied", "not for the workspace", "PUT ~-other/files/f", "x")
 	guest.refused(403, "denied", "limited", "POST /v1/tokens", `{"name": "more"}`)
 	guest.ok("PUT ~/files/big", noise(3<<20))
 	guest.has(guest.ok("GET ~/log?limit=1", ""), `"caller":"guest"`)
-	check(berth.RevokeToken(t.Context(), api.RevokeRequest{ID: token.ID}))
+	check(berth.RevokeToken(t.Context(), api.RevokeTokenRequest{ID: token.ID}))
 	guest.refused(401, "unauthorized", "revoked", "GET ~", "")
 
-	neighbour, _ := operator.as(api.TokenRequest{Name: "bob", Tenant: "neighbour"})
+	neighbour, _ := operator.as(api.CreateTokenRequest{Name: "bob", Tenant: "neighbour"})
 	neighbour.refused(404, "no_workspace", "", "GET ~/files/a.key", "")
 
-	brief, token := operator.as(api.TokenRequest{Name: "brief", TTLMS: 500})
+	brief, token := operator.as(api.CreateTokenRequest{Name: "brief", TTLMS: 500})
 	brief.open("GET /v1/status", "") // Its connection is now cached, unless the machine is very slow.
 	time.Sleep(time.Until(token.Expires) + time.Millisecond)
 	brief.refused(401, "unauthorized", "expired", "GET /v1/status", "")
@@ -136,7 +136,7 @@ func TestTheFleetsOwnCredentialsServeNoRequest(t *testing.T) {
 	u.token = "wrong"
 	u.refused(401, "unauthorized", "", "GET /v1/status", "")
 	u.refused(401, "unauthorized", "", "GET /v1/status", "", "Authorization", "Basic b3BlcmF0b3I6d3Jvbmc=")
-	u, _ = u.as(api.TokenRequest{Name: "alice", ReadOnly: true})
+	u, _ = u.as(api.CreateTokenRequest{Name: "alice", ReadOnly: true})
 	u.has(u.ok("GET /v1/status", ""), `"caller":"alice"`)
 }
 
@@ -287,7 +287,7 @@ func TestTLS(t *testing.T) {
 	at, stop, err := g.Listen()
 	check(err)
 	defer stop()
-	u, _ = u.as(api.TokenRequest{Name: "alice"})
+	u, _ = u.as(api.CreateTokenRequest{Name: "alice"})
 	request := must(http.NewRequest(http.MethodPut, fmt.Sprintf("https://%s/v1/workspaces/%s/files/f", at, u.workspace), strings.NewReader(noise(2<<20))))
 	request.Header.Set("Authorization", "Bearer "+u.token)
 	response := must(donor.Client().Do(request))

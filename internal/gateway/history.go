@@ -55,7 +55,7 @@ func watch(x *exchange, request watchRequest) error {
 		return err
 	}
 	return x.stream(func(s *stream) error {
-		for event, err := range workspace.Watch(x.ctx, after, string(request.Path)) {
+		for event, err := range workspace.Watch(x.ctx, api.WatchRequest{After: after, Path: request.Path}) {
 			if err == nil {
 				err = s.send("revision", decimal(event.Number), event)
 			}

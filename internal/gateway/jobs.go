@@ -45,10 +45,10 @@ func exec(x *exchange) error {
 		first.SetOutput(nil, nil)
 		err := s.send("job", "", Started{first.Job})
 		if err == nil {
-			err = sendOutput(s, client.Log{Data: stdout})
+			err = sendOutput(s, client.Output{Data: stdout})
 		}
 		if err == nil {
-			err = sendOutput(s, client.Log{Offset: int64(len(stdout)), Stderr: true, Data: stderr})
+			err = sendOutput(s, client.Output{Offset: int64(len(stdout)), Stderr: true, Data: stderr})
 		}
 		if err == nil {
 			err = s.send("result", "", first)
@@ -65,7 +65,7 @@ type followRequest struct {
 func followJob(x *exchange, request followRequest) error {
 	offset, err := x.resumeAt(request.Offset)
 	if err == nil { // This gives a refusal its status.
-		err = x.client.Call(x.ctx, api.SubjectJobRead, api.JobRequest{Job: request.Job, Offset: int64(offset), NoWait: true}, &none{})
+		err = x.client.Call(x.ctx, api.SubjectJobRead, api.ReadJobRequest{Job: request.Job, Offset: int64(offset), NoWait: true}, &none{})
 	}
 	if err != nil {
 		return err
@@ -79,8 +79,8 @@ func (x *exchange) streamJob(job string, offset int64) error {
 			return err
 		}
 		// held is the start of a character, which waits for the rest.
-		var held client.Log
-		for log, err := range x.client.Logs(x.ctx, job, offset, true) {
+		var held client.Output
+		for log, err := range x.client.Logs(x.ctx, job, client.LogsOptions{Offset: offset, Follow: true}) {
 			if err != nil {
 				return err
 			}
@@ -93,7 +93,7 @@ func (x *exchange) streamJob(job string, offset int64) error {
 				return s.send("result", "", log.Result)
 			}
 			whole := wholeCharacters(log.Data)
-			held = client.Log{Offset: log.Offset + int64(len(whole)), Stderr: log.Stderr, Data: log.Data[len(whole):]}
+			held = client.Output{Offset: log.Offset + int64(len(whole)), Stderr: log.Stderr, Data: log.Data[len(whole):]}
 			log.Data = whole
 			if err := sendOutput(s, log); err != nil {
 				return err
@@ -113,7 +113,7 @@ func wholeCharacters(data []byte) []byte {
 	return data
 }
 
-func sendOutput(s *stream, log client.Log) error {
+func sendOutput(s *stream, log client.Output) error {
 	name, output := "stdout", Output{Offset: log.Offset, Base64: log.Data}
 	if len(log.Data) == 0 {
 		return nil
@@ -135,7 +135,7 @@ type getJobRequest struct {
 func getJob(x *exchange, request getJobRequest) error {
 	result := &api.Result{Job: request.Job, Status: api.StatusRunning, Changes: []api.Change{}}
 	output, cut, next := map[bool][]byte{}, map[bool]bool{}, int64(0)
-	for log, err := range x.client.Logs(x.ctx, request.Job, 0, request.Wait) {
+	for log, err := range x.client.Logs(x.ctx, request.Job, client.LogsOptions{Follow: request.Wait}) {
 		if err != nil {
 			return err
 		} else if log.Result != nil {
@@ -166,7 +166,7 @@ type outputRequest struct {
 
 func getOutput(x *exchange, request outputRequest) error {
 	x.download(request.Job + ".log")
-	for log, err := range x.client.Logs(x.ctx, request.Job, 0, false) {
+	for log, err := range x.client.Logs(x.ctx, request.Job, client.LogsOptions{}) {
 		if err == nil && log.Stderr == request.Stderr {
 			_, err = x.w.Write(log.Data)
 		}
@@ -184,7 +184,7 @@ func sendInput(x *exchange, request api.InputRequest) error {
 	} else if len(data) > api.MaxStdinBytes {
 		return refuse(api.CodeTooLarge, "the input is over the limit of %d bytes a request: send it in parts", api.MaxStdinBytes)
 	}
-	written, err := x.client.Input(x.ctx, request, data)
+	written, err := x.client.SendInput(x.ctx, request, data)
 	if err != nil {
 		return err
 	}

@@ -115,7 +115,7 @@ func newUser(t *testing.T) user {
 	return user{t, address.HTTPURL(), operatorToken, fmt.Sprint("w", names.Add(1)), map[string]bool{}}
 }
 
-func (u user) as(request api.TokenRequest) (user, api.Token) {
+func (u user) as(request api.CreateTokenRequest) (user, api.Token) {
 	token := must(berth.CreateToken(u.t.Context(), request))
 	u.token = token.Token
 	return u, token

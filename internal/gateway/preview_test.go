@@ -39,14 +39,14 @@ func TestPreviews(t *testing.T) {
 	needLinux(t)
 	testenv.Need(t, "/usr/bin/perl")
 	operator := newUser(t)
-	owner, token := operator.as(api.TokenRequest{Name: "owner"})
+	owner, token := operator.as(api.CreateTokenRequest{Name: "owner"})
 	owner.ok("PUT ~/files/server.pl", echoServer)
 	started := owner.events(owner.open("POST /v1/exec", `{"workspace": "@", "command": "perl server.pl", "detach": true}`, "Accept", "text/event-stream"), "stdout")
 	defer operator.ok("POST /v1/jobs/"+decode[gateway.Started](started[0].data).Job+"/kill", "")
 	preview := decode[gateway.Preview](owner.ok("POST ~/previews", `{"port": 8000}`))
 	other := decode[gateway.Preview](owner.ok("POST ~/previews", `{"port": 8001}`))
 	brief := decode[gateway.Preview](owner.ok("POST ~/previews", `{"port": 8000, "ttl_ms": 1}`))
-	reader, _ := operator.as(api.TokenRequest{Name: "reader", ReadOnly: true})
+	reader, _ := operator.as(api.CreateTokenRequest{Name: "reader", ReadOnly: true})
 	reader.refused(403, "denied", "", "POST ~/previews", `{"port": 8000}`)
 
 	visitor, page := operator, "GET "+preview.Origin+"/"
@@ -81,6 +81,6 @@ func TestPreviews(t *testing.T) {
 	must(io.WriteString(upgraded.Body.(io.Writer), "ping\n"))
 	visitor.has(must(bufio.NewReader(upgraded.Body).ReadString('\n')), "echo ping")
 
-	check(berth.RevokeToken(t.Context(), api.RevokeRequest{ID: token.ID}))
+	check(berth.RevokeToken(t.Context(), api.RevokeTokenRequest{ID: token.ID}))
 	visitor.refused(401, "unauthorized", "revoked", page, "", "Cookie", cookie)
 }

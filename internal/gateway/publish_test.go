@@ -10,7 +10,7 @@ import (
 func TestPublishingObeysPolicyAndTokens(t *testing.T) {
 	operator := newUser(t)
 	operator.ok("POST /v1/exec", `{"workspace": "@", "command": "mkdir drafts; echo text | tee a.key drafts/d report.txt; ln -s a.key key; ln -s drafts/d draft"}`)
-	guest, token := operator.as(api.TokenRequest{Name: "guest", TTLMS: time.Hour.Milliseconds()})
+	guest, token := operator.as(api.CreateTokenRequest{Name: "guest", TTLMS: time.Hour.Milliseconds()})
 	for _, path := range []string{"a.key", "key"} {
 		guest.refused(404, "ENOENT", "", "POST ~/links", `{"path": "`+path+`"}`)
 	}
@@ -19,7 +19,7 @@ func TestPublishingObeysPolicyAndTokens(t *testing.T) {
 	}
 	guest.refused(400, "EISDIR", "tar", "POST ~/links", `{"path": "."}`)
 	guest.refused(400, "invalid_request", "seven days", "POST ~/links", `{"path": "report.txt", "ttl_ms": 999999999999}`)
-	reader, _ := operator.as(api.TokenRequest{Name: "reader", ReadOnly: true})
+	reader, _ := operator.as(api.CreateTokenRequest{Name: "reader", ReadOnly: true})
 	reader.refused(403, "denied", "only read", "POST ~/links", `{"path": "report.txt"}`)
 
 	link := decode[api.Link](guest.ok("POST ~/links", `{"path": "report.txt", "ttl_ms": 86400000}`))

@@ -111,7 +111,7 @@ func Mask(ctx context.Context, workspace string, tree jetstreamfs.Tree, hidden p
 			return nil, err
 		}
 	}
-	return edit.Branch(), nil
+	return edit.Tree().Edit(), nil
 }
 
 // Touched says why a change from one whole tree to another must be refused: it reaches a hidden path, which it does not name.

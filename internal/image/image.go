@@ -128,7 +128,7 @@ func Find(ctx context.Context, store *jetstreamfs.Store, tenant, name string) (*
 func List(ctx context.Context, store *jetstreamfs.Store, tenant string) ([]api.Image, error) {
 	images := []api.Image{}
 	for _, owner := range slices.Compact([]string{tenant, Operator}) {
-		for info, err := range store.ListImages(ctx, owner) {
+		for info, err := range store.List(ctx, jetstreamfs.Key{Tenant: owner, Image: true}) {
 			if err != nil {
 				return nil, err
 			}

@@ -78,7 +78,7 @@ func (r rig) mustPut(tenant, name, entries string) *Ref {
 
 func (r rig) describe(tree jetstreamfs.Tree) string {
 	var entries []string
-	for change, err := range jetstreamfs.Diff(r.ctx, tree.Edit().Empty(0o755).Tree(), tree, jetstreamfs.Scope{}) {
+	for change, err := range jetstreamfs.Diff(r.ctx, tree.Empty(0o755, tree.Root().ModTime), tree, jetstreamfs.Scope{}) {
 		switch entry := must(change, err).New; {
 		case entry.Kind == jetstreamfs.File && !strings.HasSuffix(change.Path, "bash"):
 			entries = append(entries, change.Path+"="+string(must(tree.Bytes(r.ctx, entry.Content))))
@@ -209,7 +209,7 @@ func TestTenantsSeeTheirOwnAndTheSharedImages(t *testing.T) {
 	if err := Delete(r.ctx, r.store, "t", "shared"); !IsMissing(err) {
 		t.Errorf("deleting the operator's image gave %v", err)
 	}
-	for info, err := range r.store.List(r.ctx, "t", "") {
+	for info, err := range r.store.List(r.ctx, jetstreamfs.Key{Tenant: "t"}) {
 		t.Errorf("the image %s is listed as a workspace: %v", info.Name, err)
 	}
 }
@@ -219,7 +219,7 @@ func TestCollectionKeepsWhatIsInUse(t *testing.T) {
 	r := newRig(t)
 	large := func(letter string) string { return "f=" + strings.Repeat(letter, 300<<10) }
 	collect := func() jetstreamfs.GCReport {
-		return must(r.store.Collect(r.ctx, "t", jetstreamfs.GCOptions{Thorough: true}))
+		return must(r.store.GC(r.ctx, "t", jetstreamfs.GCOptions{Thorough: true}))
 	}
 	old := r.mustPut("t", "i", "bin/bash=x "+large("a"))
 	if again := r.mustPut("t", "i", "bin/bash=x "+large("a")); again.Version() != old.Version() {
@@ -238,7 +238,7 @@ func TestCollectionKeepsWhatIsInUse(t *testing.T) {
 	if _, _, err := old.Open(r.ctx, r.store); err == nil || !strings.Contains(err.Error(), "replaced") {
 		t.Errorf("opening the old version gave %v", err)
 	}
-	if report := must(r.store.Check(r.ctx, "t", "")); len(report.Problems) > 0 || report.Bytes < 300<<10 {
+	if report := must(r.store.Check(r.ctx, "t", jetstreamfs.CheckOptions{})); len(report.Problems) > 0 || report.Bytes < 300<<10 {
 		t.Errorf("checking gave %+v", report)
 	}
 }

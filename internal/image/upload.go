@@ -50,7 +50,7 @@ func NewUpload(ctx context.Context, store *jetstreamfs.Store, tenant, name strin
 		return nil, err
 	}
 	others := 0
-	for info, err := range store.ListImages(ctx, tenant) {
+	for info, err := range store.List(ctx, jetstreamfs.Key{Tenant: tenant, Image: true}) {
 		if err != nil {
 			return nil, err
 		} else if info.Name != name {
@@ -67,7 +67,8 @@ func NewUpload(ctx context.Context, store *jetstreamfs.Store, tenant, name strin
 	if room <= 0 || room > maxBytes {
 		room = maxBytes
 	}
-	return &Upload{Head: head, ctx: ctx, settings: settings, stack: newStack(ctx, head.Edit().Empty(0o755)), room: room}, nil
+	empty := head.Tree().Empty(0o755, head.Tree().Root().ModTime)
+	return &Upload{Head: head, ctx: ctx, settings: settings, stack: newStack(ctx, empty.Edit()), room: room}, nil
 }
 
 func check(name string, settings api.ImageSettings) error {

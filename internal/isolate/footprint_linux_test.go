@@ -43,7 +43,7 @@ func TestHeldJobsAreSmall(t *testing.T) {
 	var arrived, ended sync.WaitGroup
 	arrived.Add(jobs)
 	for range jobs {
-		a := shelltest.Attempt(edit.Branch(), "x=$(seq 3 | wc -l); echo $x; read line")
+		a := shelltest.Attempt(edit.Tree().Edit(), "x=$(seq 3 | wc -l); echo $x; read line")
 		a.Stdin, a.Stdout = idle, arrival{&arrived}
 		ended.Go(func() {
 			if outcome, err := r.Run(ctx, a); err != nil || !outcome.Stopped {

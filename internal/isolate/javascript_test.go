@@ -73,7 +73,7 @@ func withFiles(t testing.TB, files map[string]string) *jetstreamfs.Edit {
 	if err := v.Flush(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	return edit.Branch()
+	return edit.Tree().Edit()
 }
 
 var project = map[string]string{

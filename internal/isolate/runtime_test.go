@@ -238,8 +238,8 @@ func TestGuestAgreesWithNativeCode(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, c := range shelltest.Split(string(text)) {
-			want, wantErr := shelltest.Run(t.Context(), shelltest.Native{}, edit.Branch(), c.Script)
-			got, err := shelltest.Run(t.Context(), start(t), edit.Branch(), c.Script)
+			want, wantErr := shelltest.Run(t.Context(), shelltest.Native{}, edit.Tree().Edit(), c.Script)
+			got, err := shelltest.Run(t.Context(), start(t), edit.Tree().Edit(), c.Script)
 			if fmt.Sprint(err) != fmt.Sprint(wantErr) || err == nil && got != want {
 				t.Errorf("%s:%d\nguest:  %#v, %v\nnative: %#v, %v", file, c.Line, got, err, want, wantErr)
 			}

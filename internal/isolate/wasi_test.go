@@ -56,7 +56,7 @@ func TestProgramsRunInTheShell(t *testing.T) {
 		`PATH=.:$PATH tool.wasm cat b; echo b | xargs ./tool.wasm cat; find b -exec ./tool.wasm cat {} +`: strings.Repeat("\"B\" <nil> \n", 3),
 		`cp tool.wasm t; chmod -x t; ./t 2>&1; echo $?`:                                                   "bash: line 1: ./t: Permission denied\n126\n",
 	} {
-		expect(t, edit.Branch(), script, want)
+		expect(t, edit.Tree().Edit(), script, want)
 	}
 	expectValue(t, script(edit, `import { exec } from "berth:shell"; export default exec("./tool.wasm upper", { stdin: "js" }).stdout`), `"JS\n"`)
 
@@ -133,7 +133,7 @@ func TestProgramsPayForTheirCallStacks(t *testing.T) {
 // One module ends with 0, and the other traps. Neither may be run in the other's stead, however they are swapped.
 func TestProgramsAreKeptUnderTheirOwnHash(t *testing.T) {
 	edit := withFiles(t, map[string]string{"good": command("\x00\x01\x01", nil), "bad": command("\x00\x01\x00", nil)})
-	expect(t, edit.Branch(), `ln -s good m; for i in {1..100}; do ln -sfn bad m; ln -sfn good m; done | for i in {1..20}; do ./m; done 2> /dev/null; echo`, "\n")
+	expect(t, edit.Tree().Edit(), `ln -s good m; for i in {1..100}; do ln -sfn bad m; ln -sfn good m; done | for i in {1..20}; do ./m; done 2> /dev/null; echo`, "\n")
 	expect(t, edit, `./good; echo $?; ./bad 2> /dev/null; echo $?; cat bad > good; ./good 2> /dev/null; echo $?`, "0\n134\n134\n")
 }
 

@@ -224,7 +224,7 @@ func FuzzChanges(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var list []proto.Change
 		_ = proto.Decode(data, &list)
-		a := applier{ctx: t.Context(), edit: base.Branch(), paths: 100, bytes: 1 << 20}
+		a := applier{ctx: t.Context(), edit: base.Tree().Edit(), paths: 100, bytes: 1 << 20}
 		for _, change := range list {
 			if a.apply(change) != nil {
 				return

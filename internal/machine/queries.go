@@ -12,8 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/berth/berth/internal/chunker"
 	"github.com/berth/berth/internal/guestproto"
-	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -282,7 +282,7 @@ func (r reader) holes(path string) (answer guestproto.Answer, err error) {
 		if err != nil || (offset != lastEnd && len(answer.Holes) == guestproto.MaxHoles) {
 			return answer, err
 		}
-		if chunk.Hash == chunks.HoleHash() {
+		if chunk.Hash == chunker.HoleHash() {
 			if offset != lastEnd {
 				answer.Holes = append(answer.Holes, guestproto.Span{Offset: offset})
 			}

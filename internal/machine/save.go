@@ -35,7 +35,7 @@ func chooseSave(ctx context.Context, spec job.System) (id string, root *guestpro
 		warnings = append(warnings, string(warning))
 		_ = setWarning(ctx, workspace, spec, "")
 	}
-	saved, err := workspace.Machine(ctx, spec.SavedAs)
+	saved, err := workspace.Machine(ctx, spec.SavedAs, "")
 	if err != nil || saved.ID == "" {
 		return "", nil, warnings, err
 	}
@@ -50,6 +50,14 @@ func chooseSave(ctx context.Context, spec job.System) (id string, root *guestpro
 		warnings = append(warnings, "the image has changed, so of the last machine only /home, /root and /tmp were kept")
 	}
 	return saved.ID, new(wireEntry(saved.Files.Root())), warnings, nil
+}
+
+// mountedSave returns the save that a machine started from. One that started from none has no ID, and gets no files.
+func mountedSave(ctx context.Context, workspace *jetstreamfs.Workspace, name, id string) (jetstreamfs.Machine, error) {
+	if id == "" {
+		return jetstreamfs.Machine{Files: workspace.Tree().Empty(0o755, 0)}, nil
+	}
+	return workspace.Machine(ctx, name, id)
 }
 
 func warningNote(spec job.System) string { return "machine." + spec.SavedAs }
@@ -86,7 +94,7 @@ func (g *guest) saveLast() (warnings []string, err error) {
 }
 
 func personalPart(ctx context.Context, saved jetstreamfs.Tree) (jetstreamfs.Tree, error) {
-	edit := saved.Edit().Empty(0o755)
+	edit := saved.Empty(0o755, saved.Root().ModTime).Edit()
 	for _, dir := range personalDirs {
 		entry, err := reader{ctx, saved}.lookup(dir)
 		if err == nil && entry.Kind == jetstreamfs.Dir {
@@ -163,15 +171,15 @@ func (g *guest) saveLayer(l *layers, final bool) (warnings []string, err error) 
 		return nil, err
 	}
 	defer workspace.Close()
-	mounted, mountedErr := workspace.MountedMachine(ctx, l.SavedAs, l.mounted)
-	latest, latestErr := workspace.Machine(ctx, l.SavedAs)
+	mounted, mountedErr := mountedSave(ctx, workspace, l.SavedAs, l.mounted)
+	latest, latestErr := workspace.Machine(ctx, l.SavedAs, "")
 	if err := errors.Join(mountedErr, latestErr); err != nil {
 		return nil, err
 	}
 	if latest.ID == s.unconfirmed && latest.ID != "" {
 		s.latest = latest.ID
 	}
-	edit, room := mounted.Files.Edit(), workspace.MachineRoom()
+	edit, room := mounted.Files.Edit(), workspace.Info().MachineRoom
 	k := &keeper{changes: applier{ctx: ctx, edit: edit, paths: guestproto.MaxChanges, bytes: room, owners: true, earlier: &latest.Files}}
 	s.keeper.Store(k)
 	// A write through mmap may move no time, so the last of several saves is never skipped.

@@ -30,7 +30,7 @@ func TestHostileSaveIsRefused(t *testing.T) {
 		"bad path":      file("../x", "x"),
 		"do not match":  with(file("x", "x"), func(c *proto.Change) { c.Chunks[0].Hash[0]++ }),
 		"impossible":    reusing("x", "d/f", "content"),
-		"larger":        with(file("x", "x"), func(c *proto.Change) { c.Size = jetstreamfs.MaxMachineBytes + 1 }),
+		"larger":        with(file("x", "x"), func(c *proto.Change) { c.Size = 8<<30 + 1 }),
 		"within a file": with(file("x", "x"), func(c *proto.Change) { c.More = true }),
 	} {
 		pool, _ := standInPool(t, Options{}, func(j *standInJob) {
@@ -53,7 +53,7 @@ func TestHostileSaveIsRefused(t *testing.T) {
 	workspace, err := open(t.Context())
 	must(t, err)
 	defer workspace.Close()
-	if saved, err := workspace.Machine(t.Context(), "m"); err != nil || saved.ID != "" {
+	if saved, err := workspace.Machine(t.Context(), "m", ""); err != nil || saved.ID != "" {
 		t.Errorf("the workspace has the save %q: %v", saved.ID, err)
 	}
 }

@@ -56,7 +56,7 @@ func TestServiceThatBreaksTheProtocolIsDestroyed(t *testing.T) {
 		outcome, err := pool.Run(t.Context(), attempt)
 		if s := outcome.Service; s != nil {
 			if err = s.Resume(base.Tree(), base.Tree()); err == nil && c.answers[proto.StepPause] != nil {
-				_, err = s.Pause(base.Branch(), true)
+				_, err = s.Pause(base.Tree().Edit(), true)
 			} else if err == nil {
 				_, err = s.Wait(t.Context())
 			}

@@ -134,7 +134,7 @@ func standInPool(t *testing.T, options Options, handle func(*standInJob)) (*Pool
 
 func newAttempt(workspace, command string, edit *jetstreamfs.Edit) *job.Attempt {
 	return &job.Attempt{
-		Workspace: workspace, Command: command, Cwd: job.Root, Edit: edit.Branch(),
+		Workspace: workspace, Command: command, Cwd: job.Root, Edit: edit.Tree().Edit(),
 		Stdout: io.Discard, Stderr: io.Discard,
 	}
 }

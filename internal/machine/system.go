@@ -142,7 +142,7 @@ func (l *layers) savedTree(ctx context.Context) (jetstreamfs.Tree, error) {
 	if err != nil {
 		return jetstreamfs.Tree{}, err
 	}
-	saved, err := workspace.MountedMachine(ctx, l.SavedAs, l.mounted)
+	saved, err := mountedSave(ctx, workspace, l.SavedAs, l.mounted)
 	if err != nil {
 		workspace.Close()
 		return jetstreamfs.Tree{}, err

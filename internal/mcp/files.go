@@ -226,6 +226,6 @@ type publishInput struct {
 }
 
 func publish(c *call, input publishInput) (string, error) {
-	link, err := c.workspace.Publish(c.ctx, input.Path, time.Duration(input.Minutes)*time.Minute)
+	link, err := c.workspace.Publish(c.ctx, api.PublishRequest{Path: api.Text(input.Path), TTLMS: (time.Duration(input.Minutes) * time.Minute).Milliseconds()})
 	return fmt.Sprintf("%s\nIt expires at %s.", link.URL, link.Expires.Format(time.RFC3339)), err
 }

@@ -51,7 +51,7 @@ type logInput struct {
 
 func log(c *call, input logInput) (string, error) {
 	p := input.page(20)
-	err := fill(c.workspace.Log(c.ctx, input.Path), func(r api.Revision) error {
+	err := fill(c.workspace.Log(c.ctx, api.LogRequest{Path: api.Text(input.Path)}), func(r api.Revision) error {
 		if r.Job != "" {
 			r.Job = " job " + r.Job
 		}
@@ -83,7 +83,7 @@ type forkInput struct {
 }
 
 func fork(c *call, input forkInput) (string, error) {
-	made, err := c.workspace.At(input.Revision).Fork(c.ctx, input.Name)
+	made, err := c.workspace.At(input.Revision).Fork(c.ctx, api.ForkRequest{Name: input.Name})
 	if err != nil {
 		return "", err
 	}

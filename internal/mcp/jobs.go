@@ -16,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/berth/berth/pkg/api"
+	"github.com/berth/berth/pkg/client"
 )
 
 const (
@@ -203,7 +204,7 @@ func (jobInput) target() string { return "" }
 // checkJob keeps an agent to the jobs of the workspaces that it was given.
 func (c *call) checkJob(job string) error {
 	var events api.JobEvents
-	if err := c.client.Call(c.ctx, api.SubjectJobRead, api.JobRequest{Job: job, Offset: math.MaxInt64, NoWait: true}, &events); err != nil {
+	if err := c.client.Call(c.ctx, api.SubjectJobRead, api.ReadJobRequest{Job: job, Offset: math.MaxInt64, NoWait: true}, &events); err != nil {
 		return err
 	} else if c.server.checkWorkspace(events.Workspace) != nil {
 		return errors.New("the job is of a workspace that you were not given. The user can allow others with berth mcp --workspaces")
@@ -226,7 +227,7 @@ func output(c *call, input outputInput) (string, error) {
 	start := int64(input.Offset)
 	// gather returns the result if it comes before the answer is full.
 	gather := func(ctx context.Context, follow bool) (*api.Result, error) {
-		for log, err := range c.client.Logs(ctx, input.Job, start+int64(len(out)), follow) {
+		for log, err := range c.client.Logs(ctx, input.Job, client.LogsOptions{Offset: start + int64(len(out)), Follow: follow}) {
 			if err != nil || log.Result != nil {
 				return log.Result, err
 			} else if log.Offset > start+int64(len(out)) {

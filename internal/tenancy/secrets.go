@@ -97,7 +97,7 @@ func checkSecret(s api.Secret, value string) error {
 }
 
 // SetSecret stores a secret, encrypted.
-func (r *Registry) SetSecret(ctx context.Context, tenant string, request api.SecretRequest) (_ api.Secret, err error) {
+func (r *Registry) SetSecret(ctx context.Context, tenant string, request api.SetSecretRequest) (_ api.Secret, err error) {
 	secret, key := Secret{Secret: request.Secret}, secretPrefix(tenant)+request.Name
 	if secret.Hosts, err = hostrule.Parse(secret.Hosts...); err != nil {
 		return api.Secret{}, refuse(api.CodeInvalidRequest, "%v", err)

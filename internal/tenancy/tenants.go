@@ -40,7 +40,7 @@ func (r *Registry) Tenant(ctx context.Context, name string) (api.Tenant, error) 
 }
 
 // Configure changes a tenant's quotas, and creates it if need be.
-func (r *Registry) Configure(ctx context.Context, request api.TenantRequest) (api.Tenant, error) {
+func (r *Registry) Configure(ctx context.Context, request api.ConfigureTenantRequest) (api.Tenant, error) {
 	if err := CheckTenant(request.Name); err != nil {
 		return api.Tenant{}, err
 	}
@@ -74,7 +74,7 @@ func (r *Registry) Configure(ctx context.Context, request api.TenantRequest) (ap
 // Tenants yields those whose names sort after the given one. The default tenant is always there.
 func (r *Registry) Tenants(ctx context.Context, after string) iter.Seq2[api.Tenant, error] {
 	return func(yield func(api.Tenant, error) bool) {
-		if _, err := r.Configure(ctx, api.TenantRequest{Name: Default}); err != nil {
+		if _, err := r.Configure(ctx, api.ConfigureTenantRequest{Name: Default}); err != nil {
 			yield(api.Tenant{}, err)
 			return
 		}

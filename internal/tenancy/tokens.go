@@ -105,7 +105,7 @@ func (t *Token) Covers(workspace string, salvages bool) bool {
 }
 
 // CheckToken refuses what CreateToken would.
-func CheckToken(request api.TokenRequest) error {
+func CheckToken(request api.CreateTokenRequest) error {
 	if err := jetstreamfs.CheckName("token", request.Name); err != nil {
 		return err
 	} else if request.Name == Operator {
@@ -119,10 +119,10 @@ func CheckToken(request api.TokenRequest) error {
 }
 
 // CreateToken returns a new token of a tenant, with its text.
-func (r *Registry) CreateToken(ctx context.Context, tenant string, request api.TokenRequest) (api.Token, error) {
+func (r *Registry) CreateToken(ctx context.Context, tenant string, request api.CreateTokenRequest) (api.Token, error) {
 	if err := CheckToken(request); err != nil {
 		return api.Token{}, err
-	} else if _, err := r.Configure(ctx, api.TenantRequest{Name: tenant}); err != nil {
+	} else if _, err := r.Configure(ctx, api.ConfigureTenantRequest{Name: tenant}); err != nil {
 		return api.Token{}, err
 	}
 	token := Token{Token: api.Token{

@@ -57,5 +57,5 @@ func EditFromDir(t testing.TB, dir string) *jetstreamfs.Edit {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return edit.Branch()
+	return edit.Tree().Edit()
 }

@@ -21,7 +21,7 @@ import (
 )
 
 func runText(ctx context.Context, edit *jetstreamfs.Edit, memory *budget.Budget, stdin string, args []string) (int, error) {
-	files := view.New(ctx, edit.Branch(), view.Options{Budget: memory})
+	files := view.New(ctx, edit.Tree().Edit(), view.Options{Budget: memory})
 	return proc.Run(textTools[args[0]], &proc.Proc{
 		Ctx: ctx, Args: args, Env: job.BaseEnv(), FS: files.FS(job.Root), Budget: memory,
 		Stdin: strings.NewReader(stdin), Stdout: io.Discard, Stderr: io.Discard,

@@ -133,7 +133,8 @@ func (v *View) locate(path string) (*jetstreamfs.Edit, string) {
 	}
 	if rest, ok := within(path, tmpRoot); ok {
 		if v.tmp == nil {
-			v.tmp, v.tmpNames = v.workspace.Empty(0o1777), map[string]bool{}
+			base := v.workspace.Base()
+			v.tmp, v.tmpNames = base.Empty(0o1777, base.Root().ModTime).Edit(), map[string]bool{}
 		}
 		return v.tmp, rest
 	}

@@ -116,5 +116,5 @@ func (c *claim) fork(workspace *jetstreamfs.Workspace, name string, revision uin
 	if err != nil {
 		return nil, err
 	}
-	return workspace.ForkWith(c.running, name, revision, jetstreamfs.ForkOptions{Labels: hiding.ForkLabels(hidden)})
+	return workspace.Fork(c.running, name, revision, jetstreamfs.ForkOptions{Labels: hiding.ForkLabels(hidden)})
 }

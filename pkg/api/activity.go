@@ -20,13 +20,13 @@ type Activity struct {
 
 // A Period has the jobs that ended in it, by backend, and the most that were queued, and running, at once.
 type Period struct {
-	Ended   map[string]Ended `json:"ended,omitempty"`
-	Queued  int              `json:"queued"`
-	Running int              `json:"running"`
+	Ended   map[string]EndedJobs `json:"ended,omitempty"`
+	Queued  int                  `json:"queued"`
+	Running int                  `json:"running"`
 }
 
-// Ended sums up jobs that ran. Failed counts those of any status but StatusExited. The times are of Result.DurationMS.
-type Ended struct {
+// EndedJobs sums up jobs that ran. Failed counts those of any status but StatusExited. The times are of Result.DurationMS.
+type EndedJobs struct {
 	Jobs     int     `json:"jobs"`
 	Failed   int     `json:"failed"`
 	MedianMS float64 `json:"median_ms"`

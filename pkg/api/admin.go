@@ -37,8 +37,8 @@ type Workspaces struct {
 	Cursor     string      `json:"cursor,omitempty"`
 }
 
-// A ConfigureRequest changes the settings that it names, and creates the workspace if need be.
-type ConfigureRequest struct {
+// A ConfigureWorkspaceRequest changes the settings that it names, and creates the workspace if need be.
+type ConfigureWorkspaceRequest struct {
 	Workspace string `json:"workspace,omitempty"`
 	// A label with an empty value is removed.
 	Labels map[string]string `json:"labels,omitempty"`

@@ -6,7 +6,7 @@ package api
 // The subjects. Each takes a request and gives one reply.
 const (
 	SubjectExec    = "berth.v1.exec"     // ExecRequest → Result
-	SubjectJobRead = "berth.v1.job.read" // JobRequest → JobEvents
+	SubjectJobRead = "berth.v1.job.read" // ReadJobRequest → JobEvents
 	SubjectJobKill = "berth.v1.job.kill" // JobRequest → {}
 
 	SubjectStat   = "berth.v1.fs.stat"   // StatRequest → Stat
@@ -27,7 +27,7 @@ const (
 
 	SubjectWorkspaceGet       = "berth.v1.workspace.get"       // WorkspaceRequest → Workspace
 	SubjectWorkspaceList      = "berth.v1.workspace.list"      // ListWorkspacesRequest → Workspaces
-	SubjectWorkspaceConfigure = "berth.v1.workspace.configure" // ConfigureRequest → Workspace
+	SubjectWorkspaceConfigure = "berth.v1.workspace.configure" // ConfigureWorkspaceRequest → Workspace
 	SubjectWorkspaceDelete    = "berth.v1.workspace.delete"    // WorkspaceRequest → {}
 
 	SubjectStatus  = "berth.v1.status"        // {} → Status

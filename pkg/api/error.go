@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"syscall"
 
 	"github.com/berth/berth/internal/errno"
@@ -15,6 +16,9 @@ const (
 	CodeNoWorkspace      = "no_workspace"
 	CodeNoRevision       = "no_revision"
 	CodeNoJob            = "no_job"
+	CodeNoImage          = "no_image"
+	CodeNoListener       = "no_listener"
+	CodeNoConnection     = "no_connection"
 	CodeExists           = "exists"
 	CodeChanged          = "changed"
 	CodeNoMatch          = "no_match"
@@ -59,3 +63,13 @@ func (e *Error) Unwrap() error {
 	}
 	return nil
 }
+
+var httpStatuses = map[string]int{
+	CodeUnauthorized: 401, CodeDenied: 403, "EROFS": 403,
+	CodeNotFound: 404, "ENOENT": 404, CodeNoWorkspace: 404, CodeNoRevision: 404, CodeNoJob: 404, CodeNoImage: 404,
+	CodeExists: 409, "EEXIST": 409, "ENOTEMPTY": 409, CodeConflict: 409, CodeChanged: 412, CodeTooLarge: 413, CodeBusy: 429,
+	CodeInternal: 500, CodeNoListener: 502, CodeStorage: 503, CodeUnavailable: 503, CodeQuota: 507,
+}
+
+// HTTPStatus returns the nearest of HTTP's statuses, which NATS micro's error header holds too.
+func (e *Error) HTTPStatus() int { return cmp.Or(httpStatuses[e.Code], 400) }

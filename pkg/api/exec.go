@@ -79,6 +79,8 @@ const (
 	StatusFailed      = "failed"
 	// StatusRunning comes only in answer to Detach, Stream or StdinOpen, and in a list of jobs.
 	StatusRunning = "running"
+	// StatusQueued comes only in a list of jobs.
+	StatusQueued = "queued"
 )
 
 // A Result says how a job ended.
@@ -172,9 +174,9 @@ type Escalation struct {
 
 // The operations of a Change.
 const (
-	OpAdd    = "add"
-	OpModify = "modify"
-	OpDelete = "delete"
+	ChangeAdd    = "add"
+	ChangeModify = "modify"
+	ChangeDelete = "delete"
 )
 
 // A Change is a path that was written. A directory is listed only if it is empty or its mode changed.

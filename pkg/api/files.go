@@ -165,6 +165,9 @@ const (
 	// A file with a Target gets the bytes of the file at that path, as a hard link in an archive does.
 	// TypeNone removes. Only with Recursive is a directory that is not empty replaced or removed.
 	DoPut = "put"
+	// DoLayer begins an image's next layer. In a layer, puts of names that start with ".wh." remove
+	// what lower layers have, as the OCI image format has it.
+	DoLayer = "layer"
 )
 
 // An Op is one step of a ChangeRequest.

@@ -10,9 +10,6 @@ const (
 	SubjectMachineReset = "berth.v1.machine.reset" // WorkspaceRequest → {}
 )
 
-// CodeNoImage is the code of an Error about an image that does not exist.
-const CodeNoImage = "no_image"
-
 // The names of images that mean something.
 const (
 	// ImageDefault, if it exists, is that of a job that names none.
@@ -22,10 +19,6 @@ const (
 	// ImageHost stands for no image: a container then has the software of its worker's host.
 	ImageHost = "host"
 )
-
-// DoLayer begins an image's next layer. In a layer, puts of names that start with ".wh." remove
-// what lower layers have, as the OCI image format has it.
-const DoLayer = "layer"
 
 // ImageSettings are what an image has besides its files.
 type ImageSettings struct {

@@ -15,14 +15,13 @@ const (
 	SubjectPortClose = "berth.v1.port.close" // PortRequest → {}
 )
 
-// The error codes about ports.
-const (
-	CodeNoListener   = "no_listener"
-	CodeNoConnection = "no_connection"
-)
-
-// A JobRequest names a job, and where to read its output from.
+// A JobRequest names a job.
 type JobRequest struct {
+	Job string `json:"job"`
+}
+
+// A ReadJobRequest says where to read a job's output from.
+type ReadJobRequest struct {
 	Job string `json:"job"`
 	// Cursor is zero at first, and then that of the last JobEvents.
 	Cursor uint64 `json:"cursor,omitempty"`
@@ -36,10 +35,10 @@ type JobRequest struct {
 type JobEvents struct {
 	Workspace string `json:"workspace"`
 	// Output says how the attached bytes divide between the streams. Offset is that of the first.
-	Output  []Output `json:"output,omitempty"`
-	Offset  int64    `json:"offset,omitempty"`
-	Changes []Change `json:"changes,omitempty"`
-	Cursor  uint64   `json:"cursor"`
+	Output  []OutputRun `json:"output,omitempty"`
+	Offset  int64       `json:"offset,omitempty"`
+	Changes []Change    `json:"changes,omitempty"`
+	Cursor  uint64      `json:"cursor"`
 	// Result comes with the last part, and holds no output or changes of its own.
 	Result *Result `json:"result,omitempty"`
 	// The totals come with it. A reader that got less came after the oldest output had been dropped.
@@ -47,8 +46,8 @@ type JobEvents struct {
 	StderrBytes int64 `json:"stderr_bytes,omitempty"`
 }
 
-// An Output is a run of attached bytes, from standard output or standard error.
-type Output struct {
+// An OutputRun is a run of attached bytes, from standard output or standard error.
+type OutputRun struct {
 	Stderr bool `json:"stderr,omitempty"`
 	Bytes  int  `json:"bytes"`
 }
@@ -66,9 +65,6 @@ type Jobs struct {
 	Jobs   []Job  `json:"jobs"`
 	Cursor uint64 `json:"cursor,omitempty"`
 }
-
-// StatusQueued comes only in a list of jobs.
-const StatusQueued = "queued"
 
 // A Job is an entry in a list of jobs.
 type Job struct {

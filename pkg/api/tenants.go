@@ -7,14 +7,14 @@ import (
 
 // The subjects for tenants, tokens and secrets.
 const (
-	SubjectTenantConfigure = "berth.v1.tenant.configure" // TenantRequest → Tenant
-	SubjectTenantList      = "berth.v1.tenant.list"      // ListRequest → Tenants
+	SubjectTenantConfigure = "berth.v1.tenant.configure" // ConfigureTenantRequest → Tenant
+	SubjectTenantList      = "berth.v1.tenant.list"      // ListTenantsRequest → Tenants
 
-	SubjectTokenCreate = "berth.v1.token.create" // TokenRequest → Token
-	SubjectTokenList   = "berth.v1.token.list"   // ListRequest → Tokens
-	SubjectTokenRevoke = "berth.v1.token.revoke" // RevokeRequest → {}
+	SubjectTokenCreate = "berth.v1.token.create" // CreateTokenRequest → Token
+	SubjectTokenList   = "berth.v1.token.list"   // ListTokensRequest → Tokens
+	SubjectTokenRevoke = "berth.v1.token.revoke" // RevokeTokenRequest → {}
 
-	SubjectSecretSet    = "berth.v1.secret.set"    // SecretRequest → Secret
+	SubjectSecretSet    = "berth.v1.secret.set"    // SetSecretRequest → Secret
 	SubjectSecretList   = "berth.v1.secret.list"   // {} → Secrets
 	SubjectSecretDelete = "berth.v1.secret.delete" // DeleteSecretRequest → {}
 )
@@ -29,17 +29,16 @@ type Tenant struct {
 	RequestsPerSecond int64 `json:"requests_per_second"`
 }
 
-// A TenantRequest changes the quotas that it names, and creates the tenant if need be.
-type TenantRequest struct {
+// A ConfigureTenantRequest changes the quotas that it names, and creates the tenant if need be.
+type ConfigureTenantRequest struct {
 	Name              string `json:"name"`
 	StorageBytes      *int64 `json:"storage_bytes,omitempty"`
 	Jobs              *int64 `json:"jobs,omitempty"`
 	RequestsPerSecond *int64 `json:"requests_per_second,omitempty"`
 }
 
-// A ListRequest asks for the page after a cursor. Only the operator may name a tenant other than its own.
-type ListRequest struct {
-	Tenant string `json:"tenant,omitempty"`
+// A ListTenantsRequest asks for the page after a cursor.
+type ListTenantsRequest struct {
 	Cursor string `json:"cursor,omitempty"`
 }
 
@@ -49,8 +48,8 @@ type Tenants struct {
 	Cursor  string   `json:"cursor,omitempty"`
 }
 
-// A TokenRequest creates a token. Only the operator may name a tenant other than its own, which is created if need be.
-type TokenRequest struct {
+// A CreateTokenRequest creates a token. Only the operator may name a tenant other than its own, which is created if need be.
+type CreateTokenRequest struct {
 	Tenant string `json:"tenant,omitempty"`
 	// Name is the caller that policy, the log and the history see.
 	Name string `json:"name"`
@@ -73,14 +72,20 @@ type Token struct {
 	Token string `json:"token,omitempty"`
 }
 
+// A ListTokensRequest asks for the page after a cursor. Only the operator may name a tenant other than its own.
+type ListTokensRequest struct {
+	Tenant string `json:"tenant,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
 // Tokens is a page of tokens. More follow if Cursor is set.
 type Tokens struct {
 	Tokens []Token `json:"tokens"`
 	Cursor string  `json:"cursor,omitempty"`
 }
 
-// A RevokeRequest names a token by its ID.
-type RevokeRequest struct {
+// A RevokeTokenRequest names a token by its ID.
+type RevokeTokenRequest struct {
 	Tenant string `json:"tenant,omitempty"`
 	ID     string `json:"id"`
 }
@@ -105,8 +110,8 @@ type Secret struct {
 	Updated time.Time `json:"updated,omitzero"`
 }
 
-// A SecretRequest stores a secret, in place of any of its name.
-type SecretRequest struct {
+// A SetSecretRequest stores a secret, in place of any of its name.
+type SetSecretRequest struct {
 	Secret
 	Value string `json:"value"`
 }

@@ -16,6 +16,9 @@ import (
 // so one request for a whole block saves hundreds of small ones.
 const blockSize = 1 << 20
 
+// This covers any pack. The rest of a larger object leaves the cache in its turn.
+const evictedOnDelete = 5 * blockSize
+
 type blockKey struct {
 	name  string
 	index int64
@@ -97,7 +100,7 @@ func (s *cachedStore) fetch(ctx context.Context, key blockKey) ([]byte, error) {
 }
 
 func (s *cachedStore) Delete(ctx context.Context, name string) error {
-	s.forget(name, 0, packSize+blockSize)
+	s.forget(name, 0, evictedOnDelete)
 	return s.Store.Delete(ctx, name)
 }
 
@@ -105,6 +108,15 @@ func (s *cachedStore) forget(name string, offset int64, length int) {
 	for index := offset / blockSize; index*blockSize < offset+int64(length); index++ {
 		s.blocks.Remove(blockKey{name, index})
 	}
+}
+
+// Evict drops a range of an object from a cached store, as for a copy that proved damaged. It reports whether the store is a cached one.
+func Evict(store Store, name string, offset int64, length int) bool {
+	cached, ok := store.(*cachedStore)
+	if ok {
+		cached.forget(name, offset, length)
+	}
+	return ok
 }
 
 // Origin returns the store behind a cached store, and any other store itself.

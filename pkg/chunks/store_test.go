@@ -7,10 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,7 +46,8 @@ func TestMinIO(t *testing.T) {
 
 // testStore is the one suite that every store passes.
 func testStore(t *testing.T, store chunks.Store) {
-	ctx, data := t.Context(), randomBytes(1, 3<<20)
+	ctx, data := t.Context(), make([]byte, 3<<20)
+	must(rand.NewChaCha8([32]byte{}).Read(data))
 	var puts sync.WaitGroup
 	want := map[string]int64{}
 	for i, name := range []string{"a/one", "a/deep/two", "a/three", "ab/other"} {
@@ -139,61 +139,5 @@ func TestAReadOutlastsAnOutageOfS3(t *testing.T) {
 	store := must(s3.Open(t.Context(), s3.Config{Endpoint: service.URL, Bucket: "berth", AccessKey: "a", SecretKey: "b"}))
 	if data, err := store.Get(t.Context(), "x", 0, 5); string(data) != "whole" {
 		t.Errorf("got %q, %v", data, err)
-	}
-}
-
-func TestCacheIsBoundedAndHealsItself(t *testing.T) {
-	ctx, dir := t.Context(), t.TempDir()
-	const room = 3 << 20
-	packs := chunks.Packs{Store: must(chunks.NewCachedStore(must(chunks.NewDiskStore(t.TempDir())), dir, room)), Folder: "p"}
-	writer, stored := packs.NewWriter(0), map[chunks.Ref][]byte{}
-	var last chunks.Ref
-	for i := range 20 {
-		data := randomBytes(uint64(i), 500<<10)
-		last = must(writer.Add(ctx, chunks.Sum(data), data))
-		stored[last] = data
-	}
-	if err := writer.Flush(ctx); err != nil {
-		t.Fatal(err)
-	}
-	for ref := range stored {
-		must(packs.Read(ctx, ref))
-	}
-	must(packs.Read(ctx, last))
-	var cached int64
-	for _, block := range must(filepath.Glob(dir + "/blocks/*")) {
-		size := must(os.Stat(block)).Size()
-		cached += size
-		must(0, os.WriteFile(block, make([]byte, size), 0o600))
-	}
-	if cached == 0 || cached > room {
-		t.Errorf("the cache holds %d bytes, want 1 to %d", cached, room)
-	}
-	if got, err := packs.Read(ctx, last); err != nil || !bytes.Equal(got, stored[last]) {
-		t.Errorf("a damaged cache gave %d bytes, %v", len(got), err)
-	}
-}
-
-func TestEveryFlippedByteOfAPackIsNoticed(t *testing.T) {
-	ctx, dir := t.Context(), t.TempDir()
-	packs := chunks.Packs{Store: must(chunks.NewDiskStore(dir)), Folder: "p"}
-	writer := packs.NewWriter(7)
-	plain := must(writer.Add(ctx, chunks.Sum([]byte("plain")), []byte("plain")))
-	linked := must(writer.AddLinked(ctx, chunks.Linked{Body: []byte("body"), Refs: []chunks.Ref{plain}}))
-	must(0, writer.Flush(ctx))
-	if got := must(packs.ReadLinked(ctx, linked)); string(got.Body) != "body" || got.Refs[0] != plain || plain.Pack.Epoch() != 7 {
-		t.Fatalf("read back %+v", got)
-	}
-	path := fmt.Sprintf("%s/p/%s", dir, plain.Pack)
-	sound := must(os.ReadFile(path))
-	for at := int(plain.Offset); at < len(sound); at++ {
-		damaged := bytes.Clone(sound)
-		damaged[at] ^= 1
-		must(0, os.WriteFile(path, damaged, 0o600))
-		_, plainErr := packs.Read(ctx, plain)
-		_, linkedErr := packs.ReadLinked(ctx, linked)
-		if !errors.Is(errors.Join(plainErr, linkedErr), chunks.ErrCorrupt) {
-			t.Fatalf("a flip at byte %d went unnoticed", at)
-		}
 	}
 }

@@ -186,7 +186,7 @@ func (a *applier) changes() []api.Change {
 	for i, step := range a.steps {
 		// As in a job's result, a directory is left out where its entries speak for it.
 		hasEntries := i+1 < len(a.steps) && strings.HasPrefix(string(a.steps[i+1].Path), string(step.Path)+"/")
-		if len(a.conflicts) == 0 && (step.Op == api.OpModify || !hasEntries) {
+		if len(a.conflicts) == 0 && (step.Op == api.ChangeModify || !hasEntries) {
 			changes = append(changes, step.Change)
 		}
 	}

@@ -162,8 +162,8 @@ func (c *Client) Call(ctx context.Context, subject string, body, reply any) erro
 	return err
 }
 
-// Input gives one part of its input to a job that has StdinOpen. Attach does that for a whole stream.
-func (c *Client) Input(ctx context.Context, part api.InputRequest, data []byte) (written api.Written, err error) {
+// SendInput gives one part of its input to a job that has StdinOpen. Attach does that for a whole stream.
+func (c *Client) SendInput(ctx context.Context, part api.InputRequest, data []byte) (written api.Written, err error) {
 	_, err = c.send(ctx, request{subject: api.SubjectJobInput, body: part, attached: data}, &written)
 	return written, err
 }

@@ -34,7 +34,7 @@ func TestAJobIsATransaction(t *testing.T) {
 			}
 		}
 		s.expect("old", "ENOENT", "sub/kept", "12\n", "d/\xff", "in")
-		if latest := collect(s.Log(s.ctx, ""))[0]; latest.Backend != backend || latest.Command != command || latest.Job == "" || latest.Caller == "" {
+		if latest := collect(s.Log(s.ctx, api.LogRequest{}))[0]; latest.Backend != backend || latest.Command != command || latest.Job == "" || latest.Caller == "" {
 			t.Errorf("the log says %+v", latest)
 		}
 		if r := s.run(backend, "cat"); r.Stdout != "" || r.Revision != 2 {
@@ -237,8 +237,8 @@ func TestPolicyHoldsOnEveryPath(t *testing.T) {
 	if r := s.exec(secrets); r.Status != api.StatusDenied || r.Reason != "no curl" || r.ExitCode != nil {
 		t.Errorf("got %+v", r)
 	}
-	must(s.Configure(s.ctx, api.ConfigureRequest{Labels: map[string]string{"origin": "pull-request"}}))
-	must(s.Fork(s.ctx, s.name+"-fork"))
+	must(s.Configure(s.ctx, api.ConfigureWorkspaceRequest{Labels: map[string]string{"origin": "pull-request"}}))
+	must(s.Fork(s.ctx, api.ForkRequest{Name: s.name + "-fork"}))
 	if r := named(t, s.name+"-fork").exec(api.ExecRequest{Command: "true"}); r.Status != api.StatusDenied || !strings.Contains(r.Reason, "vm") {
 		t.Errorf("with no vm, a fork that needs one gave %+v", r)
 	}
@@ -262,11 +262,11 @@ func TestTheAuditHoldsAnyEventAndHidesWhatPolicyDoes(t *testing.T) {
 	huge, hidden := newSpace(t), newSpace(t)
 	huge.run(api.BackendIsolate, ": '"+strings.Repeat("\x01", 120<<10)+"'")
 	hidden.run(api.BackendIsolate, "echo for-few-eyes")
-	must(hidden.Configure(t.Context(), api.ConfigureRequest{Labels: map[string]string{"audit": "closed"}}))
-	if _, err := huge.Configure(t.Context(), api.ConfigureRequest{Labels: map[string]string{"k": strings.Repeat("<", 900<<10)}}); code(err) != api.CodeInvalidRequest {
+	must(hidden.Configure(t.Context(), api.ConfigureWorkspaceRequest{Labels: map[string]string{"audit": "closed"}}))
+	if _, err := huge.Configure(t.Context(), api.ConfigureWorkspaceRequest{Labels: map[string]string{"k": strings.Repeat("<", 900<<10)}}); code(err) != api.CodeInvalidRequest {
 		t.Errorf("a huge label gave %v", err)
 	}
-	if _, err := huge.Configure(t.Context(), api.ConfigureRequest{ExpireAfterMS: new(int64(1))}); code(err) != api.CodeDenied {
+	if _, err := huge.Configure(t.Context(), api.ConfigureWorkspaceRequest{ExpireAfterMS: new(int64(1))}); code(err) != api.CodeDenied {
 		t.Errorf("an expiry that policy forbids gave %v", err)
 	}
 	log := string(must(json.Marshal(collect(berth.Audit(t.Context(), api.AuditRequest{})))))

@@ -187,7 +187,7 @@ func TestWatchResumesAndFollows(t *testing.T) {
 	must(s.WriteFile(s.ctx, "d/a", []byte("2")))
 	var got []string
 	var jobs sync.WaitGroup
-	for event, err := range s.Watch(s.ctx, 1, "d") {
+	for event, err := range s.Watch(s.ctx, api.WatchRequest{After: 1, Path: "d"}) {
 		if got = append(got, fmt.Sprint(must(event, err).Number, event.Changes)); len(got) == 2 {
 			break
 		}
@@ -201,7 +201,7 @@ func TestWatchResumesAndFollows(t *testing.T) {
 
 func TestAnEndlessUploadStopsAtTheQuota(t *testing.T) {
 	s := newSpace(t)
-	must(s.Configure(s.ctx, api.ConfigureRequest{QuotaBytes: new(int64(1 << 20))}))
+	must(s.Configure(s.ctx, api.ConfigureWorkspaceRequest{QuotaBytes: new(int64(1 << 20))}))
 	if _, err := s.Write(s.ctx, api.Op{Path: "f"}, rand.Reader); code(err) != api.CodeQuota {
 		t.Errorf("got %v", err)
 	}

@@ -10,13 +10,13 @@ import (
 )
 
 // ConfigureTenant sets a tenant's quotas, and creates it if need be. It is for the operator.
-func (c *Client) ConfigureTenant(ctx context.Context, request api.TenantRequest) (api.Tenant, error) {
+func (c *Client) ConfigureTenant(ctx context.Context, request api.ConfigureTenantRequest) (api.Tenant, error) {
 	return call[api.Tenant](ctx, c, api.SubjectTenantConfigure, request)
 }
 
 // Tenants yields them in order of name. It is for the operator.
 func (c *Client) Tenants(ctx context.Context) iter.Seq2[api.Tenant, error] {
-	return pages(api.ListRequest{}, func(request *api.ListRequest) ([]api.Tenant, bool, error) {
+	return pages(api.ListTenantsRequest{}, func(request *api.ListTenantsRequest) ([]api.Tenant, bool, error) {
 		page, err := call[api.Tenants](ctx, c, api.SubjectTenantList, request)
 		request.Cursor = page.Cursor
 		return page.Tenants, page.Cursor != "", err
@@ -24,13 +24,13 @@ func (c *Client) Tenants(ctx context.Context) iter.Seq2[api.Tenant, error] {
 }
 
 // CreateToken returns a new token, with its text, which cannot be had again.
-func (c *Client) CreateToken(ctx context.Context, request api.TokenRequest) (api.Token, error) {
+func (c *Client) CreateToken(ctx context.Context, request api.CreateTokenRequest) (api.Token, error) {
 	return call[api.Token](ctx, c, api.SubjectTokenCreate, request)
 }
 
 // Tokens yields the live tokens of a tenant. The empty name is the caller's own.
 func (c *Client) Tokens(ctx context.Context, tenant string) iter.Seq2[api.Token, error] {
-	return pages(api.ListRequest{Tenant: tenant}, func(request *api.ListRequest) ([]api.Token, bool, error) {
+	return pages(api.ListTokensRequest{Tenant: tenant}, func(request *api.ListTokensRequest) ([]api.Token, bool, error) {
 		page, err := call[api.Tokens](ctx, c, api.SubjectTokenList, request)
 		request.Cursor = page.Cursor
 		return page.Tokens, page.Cursor != "", err
@@ -38,13 +38,13 @@ func (c *Client) Tokens(ctx context.Context, tenant string) iter.Seq2[api.Token,
 }
 
 // RevokeToken ends a token, on connections that are open too. Jobs that it has submitted go on.
-func (c *Client) RevokeToken(ctx context.Context, request api.RevokeRequest) error {
+func (c *Client) RevokeToken(ctx context.Context, request api.RevokeTokenRequest) error {
 	_, err := call[struct{}](ctx, c, api.SubjectTokenRevoke, request)
 	return err
 }
 
 // SetSecret stores a secret.
-func (c *Client) SetSecret(ctx context.Context, request api.SecretRequest) (api.Secret, error) {
+func (c *Client) SetSecret(ctx context.Context, request api.SetSecretRequest) (api.Secret, error) {
 	return call[api.Secret](ctx, c, api.SubjectSecretSet, request)
 }
 

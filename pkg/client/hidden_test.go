@@ -17,10 +17,10 @@ import (
 // guarded returns a workspace as its owner sees it, and as the caller "guest" does, from whom the rules hide paths by its name.
 func guarded(t *testing.T) (owner, guest space, guestsClient holder) {
 	tenant := newTenant()
-	owner = newHolder(t, api.TokenRequest{Tenant: tenant, Name: "owner"}).in("guarded")
+	owner = newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "owner"}).in("guarded")
 	owner.run("", "mkdir -p app/conf deploy/prod; echo code > app/main; echo v1 > deploy/prod/plan")
 	owner.run("", "ln -s app/conf/zq.key link; echo hunter2 > app/conf/zq.key; mkdir vault; echo hunter2 > vault/zq")
-	guestsClient = newHolder(t, api.TokenRequest{Tenant: tenant, Name: "guest"})
+	guestsClient = newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "guest"})
 	return owner, guestsClient.in("guarded"), guestsClient
 }
 
@@ -68,16 +68,16 @@ func TestNoCallRevealsAHiddenPath(t *testing.T) {
 	ctx := t.Context()
 	job := owner.run("", "cat vault/zq")
 	guest.expect("app/main", "code\n", "vault/zq", "ENOENT", "link", "ENOENT", "app/../app/conf/zq.key", "ENOENT")
-	must(guest.Fork(ctx, "free"))
+	must(guest.Fork(ctx, api.ForkRequest{Name: "free"}))
 	h.in("free").expect("vault/zq", "ENOENT")
-	must(owner.Fork(ctx, "rotated"))
+	must(owner.Fork(ctx, api.ForkRequest{Name: "rotated"}))
 	space{owner.client.Workspace("rotated"), t, ctx, "rotated", owner.client}.run("", "echo hunter3 > vault/zq2")
 	refusals := map[string]error{
 		"a write": guest.write("vault/new", "x"), "a read-only path": guest.write("deploy/prod/plan", "x"),
 		"a move": errorOf(guest.Change(ctx, api.Op{Do: api.DoMove, Path: "app", To: "moved"})), "a removal": errorOf(guest.Change(ctx, api.Op{Do: api.DoRemove, Path: "app", Recursive: true})),
 		"a restore": errorOf(guest.Restore(ctx, "1")), "an undo": errorOf(guest.Undo(ctx, "2")), "a merge": errorOf(guest.Merge(ctx, api.MergeRequest{Source: "rotated"})),
 		"another's job": errorOf(h.Follow(ctx, job.Job, nil, nil)),
-		"the label":     errorOf(h.in("free").Configure(ctx, api.ConfigureRequest{Labels: map[string]string{"hidden": ""}})),
+		"the label":     errorOf(h.in("free").Configure(ctx, api.ConfigureWorkspaceRequest{Labels: map[string]string{"hidden": ""}})),
 	}
 	expectCodes(t, api.CodeDenied, refusals)
 	expectCodes(t, "ENOENT", map[string]error{
@@ -90,18 +90,18 @@ func TestNoCallRevealsAHiddenPath(t *testing.T) {
 	var archive bytes.Buffer
 	check(guest.ExportArchive(ctx, &archive, "tar", client.ExportOptions{}))
 	var watched []api.Event
-	for event, err := range guest.Watch(ctx, 1, "") {
+	for event, err := range guest.Watch(ctx, api.WatchRequest{After: 1}) {
 		if watched = append(watched, must(event, err)); event.Number == 3 {
 			break
 		}
 	}
-	history := collect(guest.Log(ctx, ""))
+	history := collect(guest.Log(ctx, api.LogRequest{}))
 	revealsNothing(t, map[string]any{
 		"the refusals": refusals, "an export": strings.Replace(archive.String(), "app/conf/zq.key", "", 1), "a watch": watched, "the history": history,
 		"a listing": collect(guest.Find(ctx, api.FindRequest{})), "a search": collect(guest.Grep(ctx, api.GrepRequest{Pattern: "."})),
 		"a diff":                   collect(guest.At("2").Diff(ctx, api.DiffRequest{})),
 		"a diff across workspaces": collect(h.in("rotated").Diff(ctx, api.DiffRequest{From: api.Ref{Workspace: "guarded"}})),
-		"the fork's history":       collect(h.in("free").Log(ctx, "")), "the log": logOf(h.Client, t, api.AuditRequest{Workspace: "guarded", Outcome: "allowed", Action: "exec"}),
+		"the fork's history":       collect(h.in("free").Log(ctx, api.LogRequest{})), "the log": logOf(h.Client, t, api.AuditRequest{Workspace: "guarded", Outcome: "allowed", Action: "exec"}),
 		"the log's refusals": logOf(h.Client, t, api.AuditRequest{Action: "commit"}),
 	})
 }
@@ -121,7 +121,7 @@ func TestACheckoutsMarkHoldsNoHiddenPath(t *testing.T) {
 }
 
 func TestWhatAJobWasGivenStaysOutOfTheLog(t *testing.T) {
-	h := newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "user"})
+	h := newHolder(t, api.CreateTokenRequest{Tenant: newTenant(), Name: "user"})
 	for _, request := range []api.ExecRequest{
 		{Command: `cat "/etc/$KEY/x"`, Env: map[string]api.Text{"KEY": "hunter2"}}, {Command: `read line; $line`, Stdin: "hunter2 now\n"},
 		{Command: `export KEPT=/x/hunter${N}`, Env: map[string]api.Text{"N": "2"}, Shell: "s"}, {Command: `cat $KEPT`, Shell: "s"},
@@ -137,8 +137,8 @@ func TestAJobMeetsTheLabelsThatItsWorkspaceHasByThen(t *testing.T) {
 	needLinux(t)
 	s := newSpace(t)
 	service := s.run(api.BackendContainer, "(until cat .env; do sleep 0.1; done 2>/dev/null) &").Service
-	must(s.Configure(s.ctx, api.ConfigureRequest{Labels: map[string]string{"hidden": ".env"}}))
-	must(s.Configure(s.ctx, api.ConfigureRequest{Labels: map[string]string{"other": "label"}}))
+	must(s.Configure(s.ctx, api.ConfigureWorkspaceRequest{Labels: map[string]string{"hidden": ".env"}}))
+	must(s.Configure(s.ctx, api.ConfigureWorkspaceRequest{Labels: map[string]string{"other": "label"}}))
 	check(s.write("prompt", "1"))
 	if result := must(berth.Follow(s.ctx, service, io.Discard, io.Discard)); !strings.Contains(result.Reason, "labels changed") {
 		t.Errorf("the service ended with %+v", result)
@@ -147,7 +147,7 @@ func TestAJobMeetsTheLabelsThatItsWorkspaceHasByThen(t *testing.T) {
 
 func TestTheAuditFiltersAndFollows(t *testing.T) {
 	needLinux(t)
-	h := newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "user"})
+	h := newHolder(t, api.CreateTokenRequest{Tenant: newTenant(), Name: "user"})
 	s := h.in("w")
 	first := s.run("", "true")
 	middle := time.Now()

@@ -1,16 +1,17 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
 	"github.com/berth/berth/pkg/api"
 )
 
-// Log yields the history, newest first. A path that is not empty keeps to the revisions that changed it or anything below it.
-func (w Workspace) Log(ctx context.Context, path string) iter.Seq2[api.Revision, error] {
-	// Most callers want the latest few, so the first page is short.
-	return pages(api.LogRequest{Ref: w.ref, Path: api.Text(path), Limit: 50}, func(request *api.LogRequest) ([]api.Revision, bool, error) {
+// Log yields the history, newest first. Limit is the size of the first page that it asks for.
+func (w Workspace) Log(ctx context.Context, request api.LogRequest) iter.Seq2[api.Revision, error] {
+	request.Ref, request.Limit = w.ref, cmp.Or(request.Limit, 50) // Most callers want the latest few.
+	return pages(request, func(request *api.LogRequest) ([]api.Revision, bool, error) {
 		page, err := call[api.Log](ctx, w.client, api.SubjectLog, request)
 		request.Revision, request.Limit = page.Next, 0
 		return page.Revisions, page.Next != "", err
@@ -64,8 +65,9 @@ func (w Workspace) snapshot(ctx context.Context, request api.SnapshotRequest) ([
 }
 
 // Fork makes a new workspace from this handle's revision, in constant time.
-func (w Workspace) Fork(ctx context.Context, name string) (api.Workspace, error) {
-	return call[api.Workspace](ctx, w.client, api.SubjectFork, api.ForkRequest{Ref: w.ref, Name: name})
+func (w Workspace) Fork(ctx context.Context, request api.ForkRequest) (api.Workspace, error) {
+	request.Ref = w.ref
+	return call[api.Workspace](ctx, w.client, api.SubjectFork, request)
 }
 
 // Restore makes the files what they were at a revision or a snapshot, as a new revision.

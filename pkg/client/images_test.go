@@ -20,8 +20,8 @@ func (h holder) putImage(name string, size int, settings api.ImageSettings) erro
 
 func TestATenantsImagesAreItsOwnAndCountTowardsItsQuota(t *testing.T) {
 	ctx, tenant := t.Context(), newTenant()
-	h := newHolder(t, api.TokenRequest{Tenant: tenant, Name: "user"})
-	must(berth.ConfigureTenant(ctx, api.TenantRequest{Name: tenant, StorageBytes: new(int64(1000))}))
+	h := newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "user"})
+	must(berth.ConfigureTenant(ctx, api.ConfigureTenantRequest{Name: tenant, StorageBytes: new(int64(1000))}))
 	expectCodes(t, api.CodeDenied, map[string]error{
 		"sharing": h.putImage("mine", 1, api.ImageSettings{Shared: true}), "setting the kernel": h.putImage(api.ImageKernel, 1, api.ImageSettings{}),
 	})

@@ -46,8 +46,8 @@ func (c *Client) Follow(ctx context.Context, job string, stdout, stderr io.Write
 	return c.follower(job, stdout, stderr).follow(ctx)
 }
 
-// A Log is a piece of a job's output. The last has the Result instead, with all its changes, if the job has ended.
-type Log struct {
+// An Output is a piece of a job's output. The last has the Result instead, with all its changes, if the job has ended.
+type Output struct {
 	// Offset counts the bytes of both streams before it. It is beyond the one asked for if the oldest output has been dropped.
 	Offset int64
 	Stderr bool
@@ -55,14 +55,22 @@ type Log struct {
 	Result *api.Result
 }
 
-// Logs yields a job's output from an offset: all there is so far or, with follow, until the job ends.
-func (c *Client) Logs(ctx context.Context, job string, offset int64, follow bool) iter.Seq2[Log, error] {
-	return func(yield func(Log, error) bool) {
-		changes := []api.Change{}
-		for request := (api.JobRequest{Job: job, Offset: offset, NoWait: !follow}); ; {
+// LogsOptions configure Logs.
+type LogsOptions struct {
+	// Offset leaves out so many bytes, counting both streams.
+	Offset int64
+	// Follow goes on until the job ends.
+	Follow bool
+}
+
+// Logs yields the output that a job has so far.
+func (c *Client) Logs(ctx context.Context, job string, opts LogsOptions) iter.Seq2[Output, error] {
+	return func(yield func(Output, error) bool) {
+		changes, offset := []api.Change{}, opts.Offset
+		for request := (api.ReadJobRequest{Job: job, Offset: offset, NoWait: !opts.Follow}); ; {
 			events, logs, err := c.readJob(ctx, &request)
 			if err != nil {
-				yield(Log{}, err)
+				yield(Output{}, err)
 				return
 			}
 			for _, log := range logs {
@@ -72,9 +80,9 @@ func (c *Client) Logs(ctx context.Context, job string, offset int64, follow bool
 			}
 			if changes = append(changes, events.Changes...); events.Result != nil {
 				events.Result.Changes = changes
-				yield(Log{Offset: offset, Result: events.Result}, nil)
+				yield(Output{Offset: offset, Result: events.Result}, nil)
 				return
-			} else if !follow && len(logs)+len(events.Changes) == 0 {
+			} else if !opts.Follow && len(logs)+len(events.Changes) == 0 {
 				return
 			}
 		}
@@ -82,7 +90,7 @@ func (c *Client) Logs(ctx context.Context, job string, offset int64, follow bool
 }
 
 // readJob gets the events that a request asks for, and changes it to ask for the next.
-func (c *Client) readJob(ctx context.Context, request *api.JobRequest) (events api.JobEvents, logs []Log, err error) {
+func (c *Client) readJob(ctx context.Context, request *api.ReadJobRequest) (events api.JobEvents, logs []Output, err error) {
 	data, err := c.insist(ctx, api.SubjectJobRead, request, nil, &events)
 	if passing(err) {
 		err = unavailable("lost track of job %s, which may still run: %v", request.Job, err)
@@ -95,7 +103,7 @@ func (c *Client) readJob(ctx context.Context, request *api.JobRequest) (events a
 		if output.Bytes < 0 || output.Bytes > len(data) {
 			return events, nil, unavailable("a reply holds less output than it says")
 		}
-		logs = append(logs, Log{Offset: offset, Stderr: output.Stderr, Data: data[:output.Bytes:output.Bytes]})
+		logs = append(logs, Output{Offset: offset, Stderr: output.Stderr, Data: data[:output.Bytes:output.Bytes]})
 		offset, data = offset+int64(output.Bytes), data[output.Bytes:]
 	}
 	request.Cursor = events.Cursor
@@ -104,7 +112,7 @@ func (c *Client) readJob(ctx context.Context, request *api.JobRequest) (events a
 
 type follower struct {
 	client   *Client
-	request  api.JobRequest
+	request  api.ReadJobRequest
 	writers  [2]io.Writer
 	got      [2]int64
 	changes  []api.Change
@@ -112,7 +120,7 @@ type follower struct {
 }
 
 func (c *Client) follower(job string, stdout, stderr io.Writer) *follower {
-	return &follower{client: c, request: api.JobRequest{Job: job}, writers: [2]io.Writer{stdout, stderr}}
+	return &follower{client: c, request: api.ReadJobRequest{Job: job}, writers: [2]io.Writer{stdout, stderr}}
 }
 
 func (f *follower) write(stderr bool, data []byte) error {

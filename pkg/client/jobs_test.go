@@ -44,7 +44,7 @@ func (s space) eventually(what string, holds func() bool) {
 
 func (s space) logs(job string, offset int64) string {
 	var text []byte
-	for _, log := range collect(berth.Logs(s.ctx, job, offset, false)) {
+	for _, log := range collect(berth.Logs(s.ctx, job, client.LogsOptions{Offset: offset})) {
 		if log.Offset != offset+int64(len(text)) {
 			s.t.Errorf("the log from %d has a piece at %d after %d bytes", offset, log.Offset, len(text))
 		}
@@ -146,7 +146,7 @@ func TestDetachedJob(t *testing.T) {
 		}
 	}
 	check(berth.Kill(s.ctx, job))
-	logs := collect(berth.Logs(s.ctx, job, int64(len(whole)), true))
+	logs := collect(berth.Logs(s.ctx, job, client.LogsOptions{Offset: int64(len(whole)), Follow: true}))
 	if result := logs[len(logs)-1].Result; result.Status != api.StatusKilled || result.Usage.CPUMS <= 0 || result.Usage.PeakMemoryBytes <= 0 {
 		t.Errorf("the job ended as %+v", result)
 	}
@@ -216,15 +216,15 @@ func TestOthersReachNoJobByItsID(t *testing.T) {
 		{api.SubjectJobSignal, onJob + `, "signal": "KILL"}`}, {api.SubjectPortDial, onPort + `, "port": 8000}`},
 		{api.SubjectJobRead, onJob + `}`},
 	}
-	must(berth.ConfigureTenant(s.ctx, api.TenantRequest{Name: "neighbour"}))
+	must(berth.ConfigureTenant(s.ctx, api.ConfigureTenantRequest{Name: "neighbour"}))
 	for _, c := range []struct {
-		token   api.TokenRequest
+		token   api.CreateTokenRequest
 		refused int
 	}{
-		{api.TokenRequest{Name: "operator-next-door", Tenant: "neighbour"}, 6},
-		{api.TokenRequest{Name: "elsewhere", Workspaces: []string{"other"}}, 6},
-		{api.TokenRequest{Name: "reader", ReadOnly: true}, 5},
-		{api.TokenRequest{Name: "colleague"}, 3},
+		{api.CreateTokenRequest{Name: "operator-next-door", Tenant: "neighbour"}, 6},
+		{api.CreateTokenRequest{Name: "elsewhere", Workspaces: []string{"other"}}, 6},
+		{api.CreateTokenRequest{Name: "reader", ReadOnly: true}, 5},
+		{api.CreateTokenRequest{Name: "colleague"}, 3},
 	} {
 		theirs := must(nats.Connect(conn.ConnectedUrl(), nats.Token(must(berth.CreateToken(s.ctx, c.token)).Token), client.TokenInbox("")))
 		defer theirs.Close()

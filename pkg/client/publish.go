@@ -2,18 +2,14 @@ package client
 
 import (
 	"context"
-	"time"
 
 	"github.com/berth/berth/pkg/api"
 )
 
-// Publish returns a link to a copy of a file of this handle's revision. A lifetime of zero is an hour.
-func (w Workspace) Publish(ctx context.Context, path string, lifetime time.Duration) (link api.Link, err error) {
-	body := api.PublishRequest{Ref: w.ref, Path: api.Text(path), TTLMS: lifetime.Milliseconds()}
-	if lifetime > 0 {
-		body.TTLMS = max(body.TTLMS, 1)
-	}
-	err = w.client.Call(ctx, api.SubjectPublish, body, &link)
+// Publish returns a link to a copy of a file of this handle's revision.
+func (w Workspace) Publish(ctx context.Context, request api.PublishRequest) (link api.Link, err error) {
+	request.Ref = w.ref
+	err = w.client.Call(ctx, api.SubjectPublish, request, &link)
 	return link, err
 }
 

@@ -121,7 +121,7 @@ func TestServiceLetsGarbageGo(t *testing.T) {
 	needLinux(t)
 	kept := string(noise(4, 200<<10))
 	s := newSpace(t, "kept", kept)
-	must(s.Configure(s.ctx, api.ConfigureRequest{RetainRevisions: new(uint64(1))}))
+	must(s.Configure(s.ctx, api.ConfigureWorkspaceRequest{RetainRevisions: new(uint64(1))}))
 	service := s.serve(`(until [ -e go ]; do sleep 0.02; done; cp kept copy) &`)
 	must(s.Change(s.ctx, api.Op{Do: api.DoWrite, Path: "garbage", Data: api.Text(noise(5, 200<<10))}))
 	s.run(api.BackendContainer, "rm garbage")

@@ -27,7 +27,7 @@ type holder struct {
 
 func newTenant() string { return fmt.Sprint("t", spaces.Add(1)) }
 
-func newHolder(t *testing.T, request api.TokenRequest) holder {
+func newHolder(t *testing.T, request api.CreateTokenRequest) holder {
 	token := must(berth.CreateToken(t.Context(), request))
 	h := holder{must(client.Connect(conn.ConnectedUrl(), nats.Token(token.Token), nats.NoReconnect(), ignoreErrors)), token, t}
 	t.Cleanup(h.Close)
@@ -64,26 +64,26 @@ func logOf(h *client.Client, t *testing.T, request api.AuditRequest) string {
 
 func TestTenantsShareNothing(t *testing.T) {
 	ctx := t.Context()
-	a, b := newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "alice"}), newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "bob"})
+	a, b := newHolder(t, api.CreateTokenRequest{Tenant: newTenant(), Name: "alice"}), newHolder(t, api.CreateTokenRequest{Tenant: newTenant(), Name: "bob"})
 	job := a.in("same").run("", "echo classified > file")
-	must(a.SetSecret(ctx, api.SecretRequest{Secret: api.Secret{Name: "key", Hosts: []string{"example.com"}}, Value: "value-of-key"}))
+	must(a.SetSecret(ctx, api.SetSecretRequest{Secret: api.Secret{Name: "key", Hosts: []string{"example.com"}}, Value: "value-of-key"}))
 	a.in("same").expect("file", "classified\n")
 	b.in("same").expect("file", api.CodeNoWorkspace)
 	named(t, "same").expect("file", api.CodeNoWorkspace)
 	expectCodes(t, api.CodeNoJob, map[string]error{"following": errorOf(b.Follow(ctx, job.Job, io.Discard, io.Discard)), "killing": b.Kill(ctx, job.Job)})
-	expectCodes(t, api.CodeNotFound, map[string]error{"a secret": b.DeleteSecret(ctx, "key"), "a token": b.RevokeToken(ctx, api.RevokeRequest{ID: a.token.ID})})
+	expectCodes(t, api.CodeNotFound, map[string]error{"a secret": b.DeleteSecret(ctx, "key"), "a token": b.RevokeToken(ctx, api.RevokeTokenRequest{ID: a.token.ID})})
 	expectCodes(t, api.CodeDenied, map[string]error{
-		"another's token":  errorOf(b.CreateToken(ctx, api.TokenRequest{Tenant: a.token.Tenant, Name: "mole"})),
+		"another's token":  errorOf(b.CreateToken(ctx, api.CreateTokenRequest{Tenant: a.token.Tenant, Name: "mole"})),
 		"another's tokens": firstError(b.Tokens(ctx, a.token.Tenant)),
 		"another's log":    firstError(b.Audit(ctx, api.AuditRequest{Tenant: a.token.Tenant})),
-		"revoking":         b.RevokeToken(ctx, api.RevokeRequest{Tenant: a.token.Tenant, ID: a.token.ID}),
+		"revoking":         b.RevokeToken(ctx, api.RevokeTokenRequest{Tenant: a.token.Tenant, ID: a.token.ID}),
 		"the tenants":      firstError(b.Tenants(ctx)),
-		"its own quota":    errorOf(b.ConfigureTenant(ctx, api.TenantRequest{Name: b.token.Tenant})),
+		"its own quota":    errorOf(b.ConfigureTenant(ctx, api.ConfigureTenantRequest{Name: b.token.Tenant})),
 		"pushing":          errorOf(b.PushPolicy(ctx, []byte("{}"))),
 		"resetting":        errorOf(b.ResetPolicy(ctx)),
 	})
 	expectCodes(t, api.CodeInvalidName, map[string]error{
-		"every log": firstError(b.Audit(ctx, api.AuditRequest{Tenant: "*"})), "the operator's name": errorOf(b.CreateToken(ctx, api.TokenRequest{Name: "operator"})),
+		"every log": firstError(b.Audit(ctx, api.AuditRequest{Tenant: "*"})), "the operator's name": errorOf(b.CreateToken(ctx, api.CreateTokenRequest{Name: "operator"})),
 	})
 	if log := logOf(b.Client, t, api.AuditRequest{}); strings.Contains(log, "classified") || len(collect(b.Workspaces(ctx))) > 0 || len(must(b.Secrets(ctx))) > 0 {
 		t.Errorf("bob sees something of alice's: %s", log)
@@ -111,7 +111,7 @@ func rawRequest(t *testing.T, token, subject, header string) string {
 }
 
 func TestACallerCannotChooseWhoItIs(t *testing.T) {
-	victim, mole := newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "victim"}), newHolder(t, api.TokenRequest{Tenant: newTenant(), Name: "mole"})
+	victim, mole := newHolder(t, api.CreateTokenRequest{Tenant: newTenant(), Name: "victim"}), newHolder(t, api.CreateTokenRequest{Tenant: newTenant(), Name: "mole"})
 	for _, user := range []string{"OPERATOR", "", victim.token.Tenant + "_" + victim.token.ID + "_"} {
 		claim := fmt.Sprintf("Nats-Request-Info: {\"acc\":\"OPERATOR\",\"user\":%q}\r\n", user)
 		for _, header := range []string{claim, "X: y\n" + claim, "X: y\n" + claim + "\r\nZ: z\r\n"} {
@@ -145,22 +145,22 @@ func TestACallerCannotChooseWhoItIs(t *testing.T) {
 
 func TestLimitedTokens(t *testing.T) {
 	ctx, tenant := t.Context(), newTenant()
-	admin := newHolder(t, api.TokenRequest{Tenant: tenant, Name: "admin"})
+	admin := newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "admin"})
 	other := admin.in("other").run("", "echo private > file")
 	check(admin.in("mine").write("file", "1"))
 
-	agent := newHolder(t, api.TokenRequest{Tenant: tenant, Name: "agent", Workspaces: []string{"mine", "try-*"}})
+	agent := newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "agent", Workspaces: []string{"mine", "try-*"}})
 	agent.in("mine").run("", "echo 2 > file")
-	must(agent.in("mine").Fork(ctx, "try-1"))
+	must(agent.in("mine").Fork(ctx, api.ForkRequest{Name: "try-1"}))
 	check(agent.in("try-1").Delete(ctx))
 	expectCodes(t, api.CodeDenied, map[string]error{
 		"reading": errorOf(agent.in("other").ReadFile(ctx, "file")), "probing": errorOf(agent.in("absent").ReadFile(ctx, "file")),
 		"writing": agent.in("other").write("file", "x"), "running": errorOf(agent.Exec(ctx, api.ExecRequest{Workspace: "other", Command: "ls"})),
-		"following": errorOf(agent.Follow(ctx, other.Job, nil, nil)), "forking out": errorOf(agent.in("mine").Fork(ctx, "copy")),
-		"forking in": errorOf(agent.in("other").Fork(ctx, "try-2")), "merging in": errorOf(agent.in("mine").Merge(ctx, api.MergeRequest{Source: "other"})),
+		"following": errorOf(agent.Follow(ctx, other.Job, nil, nil)), "forking out": errorOf(agent.in("mine").Fork(ctx, api.ForkRequest{Name: "copy"})),
+		"forking in": errorOf(agent.in("other").Fork(ctx, api.ForkRequest{Name: "try-2"})), "merging in": errorOf(agent.in("mine").Merge(ctx, api.MergeRequest{Source: "other"})),
 		"making a conflict's fork": agent.in("mine-conflict-j"+strings.Repeat("0", 24)).write("file", "x"),
-		"labelling":                errorOf(agent.in("mine").Configure(ctx, api.ConfigureRequest{Labels: map[string]string{"trust": ""}})),
-		"deleting":                 agent.in("mine").Delete(ctx), "a token": errorOf(agent.CreateToken(ctx, api.TokenRequest{Name: "more"})),
+		"labelling":                errorOf(agent.in("mine").Configure(ctx, api.ConfigureWorkspaceRequest{Labels: map[string]string{"trust": ""}})),
+		"deleting":                 agent.in("mine").Delete(ctx), "a token": errorOf(agent.CreateToken(ctx, api.CreateTokenRequest{Name: "more"})),
 		"secrets": errorOf(agent.Secrets(ctx)), "fsck": errorOf(agent.Fsck(ctx, api.FsckRequest{})),
 	})
 	agent.in(strings.Repeat("n", 5000)).expect("file", api.CodeInvalidName)
@@ -178,16 +178,16 @@ func TestLimitedTokens(t *testing.T) {
 		}
 	}
 
-	reader := newHolder(t, api.TokenRequest{Tenant: tenant, Name: "reader", ReadOnly: true})
+	reader := newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "reader", ReadOnly: true})
 	reader.in("mine").expect("file", "2\n")
 	expectCodes(t, api.CodeDenied, map[string]error{
 		"writing": reader.in("mine").write("file", "x"), "running": errorOf(reader.Exec(ctx, api.ExecRequest{Workspace: "mine", Command: "ls"})),
-		"forking": errorOf(reader.in("mine").Fork(ctx, "copy")), "restoring": errorOf(reader.in("mine").Restore(ctx, "1")), "killing": reader.Kill(ctx, other.Job),
+		"forking": errorOf(reader.in("mine").Fork(ctx, api.ForkRequest{Name: "copy"})), "restoring": errorOf(reader.in("mine").Restore(ctx, "1")), "killing": reader.Kill(ctx, other.Job),
 	})
 
-	check(admin.RevokeToken(ctx, api.RevokeRequest{ID: reader.token.ID}))
+	check(admin.RevokeToken(ctx, api.RevokeTokenRequest{ID: reader.token.ID}))
 	reader.in("mine").expect("file", api.CodeUnavailable) // Its connection was closed.
-	expired := must(admin.CreateToken(ctx, api.TokenRequest{Name: "brief", TTLMS: 1}))
+	expired := must(admin.CreateToken(ctx, api.CreateTokenRequest{Name: "brief", TTLMS: 1}))
 	time.Sleep(5 * time.Millisecond)
 	for _, text := range []string{reader.token.Token, expired.Token, agent.token.Token + "x", strings.Replace(agent.token.Token, "btl_", "bt_", 1)} {
 		if _, err := client.Connect(conn.ConnectedUrl(), nats.Token(text)); err == nil {
@@ -201,10 +201,10 @@ func TestLimitedTokens(t *testing.T) {
 
 func TestQuotas(t *testing.T) {
 	ctx, tenant := t.Context(), newTenant()
-	h := newHolder(t, api.TokenRequest{Tenant: tenant, Name: "user"})
-	must(berth.ConfigureTenant(ctx, api.TenantRequest{Name: tenant, StorageBytes: new(int64(1000)), Jobs: new(int64(1))}))
+	h := newHolder(t, api.CreateTokenRequest{Tenant: tenant, Name: "user"})
+	must(berth.ConfigureTenant(ctx, api.ConfigureTenantRequest{Name: tenant, StorageBytes: new(int64(1000)), Jobs: new(int64(1))}))
 	check(h.in("a").write("file", strings.Repeat("x", 600)))
-	expectCodes(t, api.CodeQuota, map[string]error{"a write": h.in("b").write("file", strings.Repeat("x", 600)), "a fork": errorOf(h.in("a").Fork(ctx, "c"))})
+	expectCodes(t, api.CodeQuota, map[string]error{"a write": h.in("b").write("file", strings.Repeat("x", 600)), "a fork": errorOf(h.in("a").Fork(ctx, api.ForkRequest{Name: "c"}))})
 	if result := h.in("a").exec(api.ExecRequest{Command: "cp file copy"}); result.Status != api.StatusDenied || !strings.Contains(result.Reason, "quota") {
 		t.Errorf("a job over the quota gave %+v", result)
 	}
@@ -218,7 +218,7 @@ func TestQuotas(t *testing.T) {
 	must(h.Follow(ctx, running.Job, io.Discard, io.Discard))
 	h.in("a").run("", "true")
 
-	must(berth.ConfigureTenant(ctx, api.TenantRequest{Name: tenant, RequestsPerSecond: new(int64(2))}))
+	must(berth.ConfigureTenant(ctx, api.ConfigureTenantRequest{Name: tenant, RequestsPerSecond: new(int64(2))}))
 	codes := make([]string, 100)
 	var burst sync.WaitGroup
 	for i := range codes {

@@ -44,7 +44,7 @@ func (w Workspace) Info(ctx context.Context) (api.Workspace, error) {
 }
 
 // Configure changes labels and limits.
-func (w Workspace) Configure(ctx context.Context, request api.ConfigureRequest) (api.Workspace, error) {
+func (w Workspace) Configure(ctx context.Context, request api.ConfigureWorkspaceRequest) (api.Workspace, error) {
 	request.Workspace = w.ref.Workspace
 	return call[api.Workspace](ctx, w.client, api.SubjectWorkspaceConfigure, request)
 }
@@ -93,10 +93,9 @@ func (w Workspace) Grep(ctx context.Context, request api.GrepRequest) iter.Seq2[
 	})
 }
 
-// Watch yields each revision after the given one, as it lands, until the context ends. To resume, pass the
-// number of the last event. A path that is not empty keeps to changes at or below it.
-func (w Workspace) Watch(ctx context.Context, after uint64, path string) iter.Seq2[api.Event, error] {
-	first := api.WatchRequest{Workspace: w.ref.Workspace, After: after, Path: api.Text(path)}
+// Watch yields each revision after the request's, as it lands, until the context ends. To resume, pass the number of the last event.
+func (w Workspace) Watch(ctx context.Context, first api.WatchRequest) iter.Seq2[api.Event, error] {
+	first.Workspace = w.ref.Workspace
 	return pages(first, func(body *api.WatchRequest) ([]api.Event, bool, error) {
 		var page api.Events
 		_, err := w.client.send(ctx, request{subject: api.SubjectWatch, body: body, timeout: eventsTimeout}, &page)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -34,10 +35,16 @@ type CheckReport struct {
 
 const maxProblems = 10_000
 
+// CheckOptions configure Check.
+type CheckOptions struct {
+	// Workspace, if set, is the only one to check.
+	Workspace string
+}
+
 // Check reads, past every cache, all that a tenant's workspaces and their histories refer to, and verifies
-// each hash. If only is not empty, it checks that workspace alone.
-func (s *Store) Check(ctx context.Context, tenant, only string) (CheckReport, error) {
-	c := checker{Store: s, tenant: tenant}
+// each hash.
+func (s *Store) Check(ctx context.Context, tenant string, opts CheckOptions) (CheckReport, error) {
+	c, only := checker{Store: s, tenant: tenant}, opts.Workspace
 	if only != "" {
 		if _, err := s.Stat(ctx, Key{Tenant: tenant, Name: only}); errors.Is(err, ErrNoWorkspace) || errors.Is(err, ErrInvalid) {
 			return CheckReport{}, err
@@ -69,7 +76,7 @@ func (s *Store) Check(ctx context.Context, tenant, only string) (CheckReport, er
 		}
 	}
 	for _, keys := range families {
-		c.verdicts = map[chunks.Location]error{}
+		c.verdicts = map[packfile.Location]error{}
 		for key := range maps.Keys(keys) {
 			if err := c.workspace(ctx, key); err != nil {
 				return CheckReport{}, err
@@ -85,7 +92,7 @@ type checker struct {
 	tenant string
 	report CheckReport
 	// verdicts holds the family's sound directory nodes, and its content whether sound or not.
-	verdicts map[chunks.Location]error
+	verdicts map[packfile.Location]error
 
 	// These are of the workspace in hand.
 	name  string

@@ -3,6 +3,7 @@ package jetstreamfs
 import (
 	"encoding/binary"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -13,7 +14,7 @@ const (
 )
 
 // An encoder builds a linked chunk. References are taken in the order in which the body needs them.
-type encoder struct{ chunks.Linked }
+type encoder struct{ packfile.Linked }
 
 func (e *encoder) uint(n uint64) { e.Body = binary.AppendUvarint(e.Body, n) }
 func (e *encoder) int(n int64)   { e.Body = binary.AppendVarint(e.Body, n) }
@@ -71,7 +72,7 @@ func (e *encoder) node(n *node) {
 
 // A decoder reverses an encoder. After a fault it returns zeros, and finish reports it.
 type decoder struct {
-	chunks.Linked
+	packfile.Linked
 	damaged bool
 }
 
@@ -117,9 +118,9 @@ func (d *decoder) count() int {
 	return int(n)
 }
 
-func (d *decoder) ref() chunks.Ref {
+func (d *decoder) ref() packfile.Ref {
 	if d.damaged = d.damaged || len(d.Refs) == 0; d.damaged {
-		return chunks.Ref{}
+		return packfile.Ref{}
 	}
 	ref := d.Refs[0]
 	d.Refs = d.Refs[1:]
@@ -154,7 +155,7 @@ func (d *decoder) entry(entry *Entry) {
 	}
 }
 
-func decodeNode(chunk chunks.Linked) (*node, error) {
+func decodeNode(chunk packfile.Linked) (*node, error) {
 	d := decoder{Linked: chunk}
 	n := &node{level: int(d.uint())}
 	entries := make([]Entry, d.count())

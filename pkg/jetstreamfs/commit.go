@@ -205,7 +205,7 @@ func (c *commit) land(ctx context.Context, current *state) (head, error) {
 		if err != nil {
 			return head{}, err
 		}
-		if h.Usage = merged.Usage(); h.Usage.Entries > MaxEntries {
+		if h.Usage = merged.Usage(); h.Usage.Entries > maxEntries {
 			return head{}, errTooManyEntries
 		} else if quota := h.Settings.QuotaBytes; quota > 0 && h.Usage.Bytes > max(quota, current.Usage.Bytes) {
 			return head{}, fmt.Errorf("%w: the files would take %d bytes, and the workspace's quota is %d", ErrQuota, h.Usage.Bytes, quota)

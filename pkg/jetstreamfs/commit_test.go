@@ -222,7 +222,7 @@ func TestDamageGivesErrorsAndIsNamed(t *testing.T) {
 				t.Errorf("reading gave %v", err)
 			}
 			var named []string
-			for _, problem := range must(r.Check(r.ctx, tenant, "")).Problems {
+			for _, problem := range must(r.Check(r.ctx, tenant, CheckOptions{})).Problems {
 				named = append(named, problem.Workspace+" "+problem.Where+" "+problem.Path)
 			}
 			if want := []string{"fork  dir/new", "fork revision 1 dir/old", "w  dir/new", "w revision 1 dir/old"}; !slices.Equal(named, want) {
@@ -252,7 +252,7 @@ func TestADamagedHeadIsRefusedAndRecovered(t *testing.T) {
 	if _, err := r.Workspace(r.ctx, Key{Tenant: tenant, Name: "w"}, Create); !errors.Is(err, chunks.ErrCorrupt) {
 		t.Errorf("opening gave %v", err)
 	}
-	if _, err := r.Collect(r.ctx, tenant, GCOptions{Thorough: true}); err == nil {
+	if _, err := r.GC(r.ctx, tenant, GCOptions{Thorough: true}); err == nil {
 		t.Error("garbage collection went ahead without knowing what the head refers to")
 	}
 	if recovered := must(r.Recover(r.ctx, tenant)); len(recovered) != 1 {
@@ -275,7 +275,7 @@ func TestNamesAreChecked(t *testing.T) {
 	must(r.Workspace(r.ctx, Key{Tenant: tenant, Name: "unborn"}, CreateOnCommit)).Close()
 	must(r.Workspace(r.ctx, Key{Tenant: "other", Name: "a"}, Create)).Close()
 	var listed []string
-	for info, err := range r.List(r.ctx, tenant, "") {
+	for info, err := range r.List(r.ctx, Key{Tenant: tenant}) {
 		listed = append(listed, must(info, err).Name)
 		r.expect(info.Name, "name="+info.Name)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -29,7 +30,7 @@ type span struct {
 func (s span) holds(offset int64) bool { return s.start <= offset && offset < s.start+s.size }
 
 // An index is a linked chunk that lists the sizes of the chunks and lower indexes it refers to.
-func encodeIndex(parts []Content) (index chunks.Linked, size int64) {
+func encodeIndex(parts []Content) (index packfile.Linked, size int64) {
 	var e encoder
 	for _, part := range parts {
 		e.int(part.size)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -27,7 +28,7 @@ type Edit struct {
 	oldestEpoch uint32
 }
 
-var errTooManyEntries = fmt.Errorf("%w: a workspace holds at most %d entries", ErrQuota, MaxEntries)
+var errTooManyEntries = fmt.Errorf("%w: a workspace holds at most %d entries", ErrQuota, maxEntries)
 
 // After this many changes an Edit moves its nodes to packs, which bounds its memory.
 const maxUnsaved = 50_000
@@ -41,7 +42,7 @@ func newEdit(base Tree) *Edit {
 // NewScratch returns an Edit of an empty tree that belongs to no workspace and is never committed.
 // What outgrows memory goes to the store.
 func NewScratch(store chunks.Store) *Edit {
-	writer := chunks.Packs{Store: store, Folder: "scratch"}.NewWriter(0)
+	writer := packfile.Folder{Store: store, Path: "scratch"}.NewWriter(0)
 	return newEdit(Tree{&source{newCaches(defaultCacheBytes), writer}, emptyRoot(0)})
 }
 
@@ -52,18 +53,28 @@ func emptyRoot(modTime int64) *Entry { return &Entry{Kind: Dir, Perm: 0o755, Mod
 // Edit starts a change of the tree.
 func (t Tree) Edit() *Edit { return newEdit(t) }
 
+// Empty returns a tree of one empty directory, which can exchange entries and content with this one.
+func (t Tree) Empty(perm uint32, modTime int64) Tree {
+	return Tree{t.src, &Entry{Kind: Dir, Perm: perm, ModTime: modTime}}
+}
+
 // Base returns the tree that the Edit began from.
 func (e *Edit) Base() Tree { return e.base }
 
 // Tree returns the Edit's present state. Later changes do not show in it.
 func (e *Edit) Tree() Tree { return e.tree }
 
-// Branch returns a separate Edit whose base is this one's present state.
-func (e *Edit) Branch() *Edit { return newEdit(e.tree) }
+// Rewind undoes the changes made since Tree returned the given state.
+func (e *Edit) Rewind(to Tree) { e.tree = to }
 
-// Empty returns a separate Edit of an empty directory, whose entries can be put in this one.
-func (e *Edit) Empty(perm uint32) *Edit {
-	return newEdit(Tree{e.base.src, &Entry{Kind: Dir, Perm: perm, ModTime: e.base.root.ModTime}})
+// Replaced reports whether the Edit removed a directory of its base, moved it, or put something else in its place.
+func (e *Edit) Replaced(ctx context.Context, dir string) (bool, error) {
+	before, err := e.base.get(ctx, dir)
+	if err != nil || !before.isDir() {
+		return false, err
+	}
+	after, err := e.tree.get(ctx, dir)
+	return !after.isDir() || after.stamp != before.stamp, err
 }
 
 // Put sets the entry at a path, in place of whatever is there, a whole directory included.
@@ -132,7 +143,7 @@ func (e *Edit) change(ctx context.Context, path string, change func(*Entry) (*En
 	if err != nil {
 		return err
 	}
-	if tree.root.Usage().Entries > MaxEntries {
+	if tree.root.Usage().Entries > maxEntries {
 		return errTooManyEntries
 	}
 	e.tree = tree

@@ -1,6 +1,7 @@
 package jetstreamfs
 
 import (
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -8,7 +9,7 @@ import (
 const (
 	MaxNameBytes = 255
 	MaxPathBytes = 4095
-	MaxEntries   = 50_000_000
+	maxEntries   = 50_000_000
 )
 
 // A Kind is the type of an entry.
@@ -56,7 +57,7 @@ const placedWhole = 1
 type Content struct {
 	size int64
 	// ref names the only chunk, or an index of chunks. It has no location while inline is set.
-	ref    chunks.Ref
+	ref    packfile.Ref
 	inline []byte
 }
 

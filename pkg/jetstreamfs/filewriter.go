@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/berth/berth/internal/chunker"
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -21,7 +23,7 @@ const (
 type FileWriter struct {
 	ctx      context.Context
 	edit     *Edit
-	splitter chunks.Splitter
+	splitter chunker.Splitter
 	index    indexer
 	previous Content
 	reusable map[chunks.Hash]Content
@@ -32,13 +34,13 @@ type FileWriter struct {
 func (e *Edit) NewFile(ctx context.Context, previous Content) *FileWriter {
 	w := &FileWriter{ctx: ctx, edit: e, previous: previous}
 	w.splitter.Emit = w.store
-	w.index.add = func(index chunks.Linked) (chunks.Ref, error) { return e.base.src.writer.AddLinked(ctx, index) }
+	w.index.add = func(index packfile.Linked) (packfile.Ref, error) { return e.base.src.writer.AddLinked(ctx, index) }
 	return w
 }
 
 func (w *FileWriter) Write(p []byte) (int, error) { return w.splitter.Write(p) }
 
-// AddChunk appends a chunk that chunks.Split cut elsewhere.
+// AddChunk appends a chunk that was cut elsewhere, of at most chunks.MaxSize bytes. Other cuts than Write's give another Content.Hash.
 func (w *FileWriter) AddChunk(data []byte) error {
 	if len(data) == 0 || len(data) > chunks.MaxSize {
 		return fmt.Errorf("%w chunk of %d bytes", ErrInvalid, len(data))
@@ -49,12 +51,12 @@ func (w *FileWriter) AddChunk(data []byte) error {
 	return w.store(data)
 }
 
-// ReuseChunk appends a chunk of the previous content, or a hole. Any other hash is refused: knowing one grants nothing.
+// ReuseChunk appends a chunk of the previous content, or one of chunks.MaxSize zeros. Any other hash is refused: knowing one grants nothing.
 func (w *FileWriter) ReuseChunk(hash chunks.Hash) error {
 	if err := w.splitter.Flush(); err != nil {
 		return err
 	}
-	if hash == chunks.HoleHash() {
+	if hash == chunker.HoleHash() {
 		return w.appendHole()
 	}
 	chunk, ok, err := w.lookUp(hash)
@@ -68,7 +70,7 @@ func (w *FileWriter) ReuseChunk(hash chunks.Hash) error {
 
 func (w *FileWriter) appendHole() error {
 	if w.hole.size == 0 {
-		ref, err := w.edit.base.src.writer.Add(w.ctx, chunks.HoleHash(), make([]byte, chunks.MaxSize))
+		ref, err := w.edit.base.src.writer.Add(w.ctx, chunker.HoleHash(), make([]byte, chunks.MaxSize))
 		if err != nil {
 			return storageError{err}
 		}
@@ -106,7 +108,7 @@ func (w *FileWriter) Finish() (Content, error) {
 // WriteContent is NewFile for all that a reader holds.
 func (e *Edit) WriteContent(ctx context.Context, r io.Reader, previous Content) (Content, error) {
 	w := e.NewFile(ctx, previous)
-	if err := chunks.Split(r, w.store); err != nil {
+	if err := chunker.Split(r, w.store); err != nil {
 		return Content{}, err
 	}
 	return w.Finish()
@@ -131,7 +133,7 @@ func (w *FileWriter) lookUp(hash chunks.Hash) (chunk Content, ok bool, err error
 }
 
 func (w *FileWriter) store(data []byte) error {
-	if chunks.IsHole(data) {
+	if chunker.IsHole(data) {
 		return w.appendHole()
 	}
 	hash, size := chunks.Sum(data), int64(len(data))
@@ -142,7 +144,7 @@ func (w *FileWriter) store(data []byte) error {
 		}
 	}
 	if size <= maxInlineBytes && w.index.empty() && w.edit.inlined.Add(size) <= maxInlineBytes {
-		return w.append(Content{size: size, ref: chunks.Ref{Hash: hash}, inline: bytes.Clone(data)})
+		return w.append(Content{size: size, ref: packfile.Ref{Hash: hash}, inline: bytes.Clone(data)})
 	}
 	ref, err := w.edit.base.src.writer.Add(w.ctx, hash, data)
 	if err != nil {
@@ -166,7 +168,7 @@ func (w *FileWriter) append(chunk Content) error {
 
 // An indexer builds a file's indexes from the bottom up, holding one open index per level.
 type indexer struct {
-	add    func(chunks.Linked) (chunks.Ref, error)
+	add    func(packfile.Linked) (packfile.Ref, error)
 	levels [][]Content
 }
 
@@ -212,12 +214,12 @@ func (x *indexer) finish() (Content, error) {
 
 // HashContent returns what Content.Hash would be for the bytes that a reader holds.
 func HashContent(r io.Reader) (chunks.Hash, error) {
-	index := indexer{add: func(index chunks.Linked) (chunks.Ref, error) {
+	index := indexer{add: func(index packfile.Linked) (packfile.Ref, error) {
 		_, hash := index.Encode()
-		return chunks.Ref{Hash: hash, Linked: true}, nil
+		return packfile.Ref{Hash: hash, Linked: true}, nil
 	}}
-	if err := chunks.Split(r, func(data []byte) error {
-		return index.append(0, Content{size: int64(len(data)), ref: chunks.Ref{Hash: chunks.Sum(data)}})
+	if err := chunker.Split(r, func(data []byte) error {
+		return index.append(0, Content{size: int64(len(data)), ref: packfile.Ref{Hash: chunks.Sum(data)}})
 	}); err != nil {
 		return chunks.Hash{}, err
 	}

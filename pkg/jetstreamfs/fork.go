@@ -32,13 +32,6 @@ func relativeOf(entry *Entry) string {
 	return id
 }
 
-// Fork makes a new workspace from one of this one's revisions, in constant time, and opens it.
-// It shares the content, and starts with the history, snapshots, notes, settings and saved machines.
-// An Edit of that revision can be committed to the fork. Errors: ErrWorkspaceExists, ErrNoRevision.
-func (w *Workspace) Fork(ctx context.Context, name string, number uint64) (*Workspace, error) {
-	return w.ForkWith(ctx, name, number, ForkOptions{})
-}
-
 // ForkOptions say how a fork differs from its source.
 type ForkOptions struct {
 	// Snapshot, if set, names the snapshot whose saved machines the fork gets.
@@ -47,8 +40,10 @@ type ForkOptions struct {
 	Labels map[string]string
 }
 
-// ForkWith is Fork with options.
-func (w *Workspace) ForkWith(ctx context.Context, name string, number uint64, opts ForkOptions) (*Workspace, error) {
+// Fork makes a new workspace from one of this one's revisions, in constant time, and opens it.
+// It shares the content, and starts with the history, snapshots, notes, settings and saved machines.
+// An Edit of that revision can be committed to the fork. Errors: ErrWorkspaceExists, ErrNoRevision.
+func (w *Workspace) Fork(ctx context.Context, name string, number uint64, opts ForkOptions) (*Workspace, error) {
 	key, err := Key{w.key.tenant, name, w.state.Image}.head()
 	if err != nil {
 		return nil, err

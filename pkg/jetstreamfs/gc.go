@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -28,7 +29,7 @@ import (
 // that epoch reached, which it still did when it was marked. So safety rests on the swaps alone. Clocks and pins
 // only spare slow commits from being refused, and collectors need no lock: a cycle that one leaves, another finishes.
 
-// GCOptions configure Collect.
+// GCOptions configure GC.
 type GCOptions struct {
 	// Thorough visits idle workspaces too, and rewrites packs that are a tenth garbage rather than half.
 	Thorough bool
@@ -36,7 +37,7 @@ type GCOptions struct {
 	Grace time.Duration
 }
 
-// A GCReport says what Collect did.
+// A GCReport says what GC did.
 type GCReport struct {
 	// Expired names the workspaces that it deleted for their ExpireAfter.
 	Expired         []string
@@ -65,7 +66,7 @@ type family struct {
 	epoch uint32
 	// marked holds the fenced heads, by key and ID.
 	marked map[member]*state
-	live   map[chunks.PackID]int64
+	live   map[packfile.ID]int64
 	// err takes the family out of this run.
 	err    error
 	report GCReport
@@ -100,10 +101,10 @@ type collector struct {
 	report GCReport
 }
 
-// Collect deletes expired workspaces, prunes histories, compacts sparse packs and deletes what nothing
+// GC deletes expired workspaces, prunes histories, compacts sparse packs and deletes what nothing
 // refers to. It is safe beside any other use of the store, and beside itself. It goes on past a family
 // that it cannot collect, and reports it in the error.
-func (s *Store) Collect(ctx context.Context, tenant string, opts GCOptions) (GCReport, error) {
+func (s *Store) GC(ctx context.Context, tenant string, opts GCOptions) (GCReport, error) {
 	c := &collector{Store: s, tenant: tenant, opts: opts}
 	families, err := c.choose(ctx)
 	if err != nil || len(families) == 0 {

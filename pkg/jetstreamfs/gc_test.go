@@ -68,7 +68,7 @@ func TestIdleWorkspacesExpire(t *testing.T) {
 	for name, after := range map[string]time.Duration{"short": time.Nanosecond, "long": time.Hour, "never": 0} {
 		must(r.open(name).Configure(r.ctx, func(s *Settings) { s.ExpireAfter = after }))
 	}
-	if expired := must(r.Collect(r.ctx, tenant, GCOptions{})).Expired; !slices.Equal(expired, []string{"short"}) {
+	if expired := must(r.GC(r.ctx, tenant, GCOptions{})).Expired; !slices.Equal(expired, []string{"short"}) {
 		t.Errorf("%q expired", expired)
 	}
 	if _, err := r.Stat(r.ctx, Key{Tenant: tenant, Name: "short"}); !errors.Is(err, ErrNoWorkspace) {
@@ -114,7 +114,7 @@ func TestAJobThatLostItsPinIsFenced(t *testing.T) {
 	if _, err := w.Commit(r.ctx, edit, CommitOptions{}); !errors.Is(err, ErrExpired) {
 		t.Errorf("the commit gave %v", err)
 	}
-	if _, err := w.Fork(r.ctx, "late", w.Info().Revision); !errors.Is(err, ErrExpired) {
+	if _, err := w.Fork(r.ctx, "late", w.Info().Revision, ForkOptions{}); !errors.Is(err, ErrExpired) {
 		t.Errorf("the fork gave %v", err)
 	}
 	r.collect()
@@ -128,7 +128,7 @@ func TestCommitsAndForksDuringTheGraceAreKept(t *testing.T) {
 		if label == "grace" {
 			r.faults.Store(nil)
 			must(w.Commit(r.ctx, edit, CommitOptions{}))
-			must(w.Fork(r.ctx, "fork", w.Info().Revision)).Close()
+			must(w.Fork(r.ctx, "fork", w.Info().Revision, ForkOptions{})).Close()
 		}
 		return nil
 	})
@@ -152,7 +152,7 @@ func TestCollectionBesideCommitsForksAndDeletes(t *testing.T) {
 		collectors.Go(func() {
 			for {
 				// One collector may find a pack gone that the other has just deleted.
-				report, _ := collector.Collect(r.ctx, tenant, GCOptions{Thorough: true})
+				report, _ := collector.GC(r.ctx, tenant, GCOptions{Thorough: true})
 				freed.Add(report.DeletedBytes)
 				select {
 				case <-done:
@@ -169,7 +169,7 @@ func TestCollectionBesideCommitsForksAndDeletes(t *testing.T) {
 				w := must(writer.Workspace(r.ctx, Key{Tenant: tenant, Name: name}, Existing))
 				if name == "root" || random.IntN(8) == 0 {
 					next := fmt.Sprint("w", id, "-", step)
-					if fork, err := w.Fork(r.ctx, next, w.Info().Revision); err == nil {
+					if fork, err := w.Fork(r.ctx, next, w.Info().Revision, ForkOptions{}); err == nil {
 						if fork.Close(); name != "root" {
 							check(writer.Delete(r.ctx, Key{Tenant: tenant, Name: name}))
 						}
@@ -235,7 +235,7 @@ func TestALostJetStreamIsRebuiltFromBackups(t *testing.T) {
 	empty := openRig(t, js, r.dir)
 	empty.commit("taken", "new=1")
 	empty.collect()
-	if problems := must(empty.Check(r.ctx, tenant, "")).Problems; len(problems) != 3 {
+	if problems := must(empty.Check(r.ctx, tenant, CheckOptions{})).Problems; len(problems) != 3 {
 		t.Errorf("Check found %v, want the three lost heads", problems)
 	}
 	recovered := must(empty.Recover(r.ctx, tenant))
@@ -259,7 +259,7 @@ func TestAMissingHeadIsNotADeletion(t *testing.T) {
 	key := r.open("fork").key
 	check(r.heads[key.shard].Remove(r.ctx, key.key, 0))
 	cold := r.another()
-	if _, err := cold.Collect(r.ctx, tenant, GCOptions{Thorough: true}); err == nil {
+	if _, err := cold.GC(r.ctx, tenant, GCOptions{Thorough: true}); err == nil {
 		t.Error("collection did not report the missing head")
 	}
 	must(cold.Recover(r.ctx, tenant))

@@ -8,11 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
-
-// FormatVersion is the version of the stored format that this package writes.
-const FormatVersion = 1
 
 const headMagic = "BERTHHD"
 
@@ -98,7 +96,7 @@ func (h head) encode() ([]byte, error) {
 		e.Body = append(e.Body, update...)
 	}
 	data, hash := e.Encode()
-	return slices.Concat([]byte(headMagic), []byte{FormatVersion}, hash[:], data), nil
+	return slices.Concat([]byte(headMagic), []byte{packfile.FormatVersion}, hash[:], data), nil
 }
 
 func decodeHead(value []byte) (head, error) {
@@ -108,10 +106,10 @@ func decodeHead(value []byte) (head, error) {
 	if !ok || len(value) < hashEnd {
 		return head{}, damaged
 	}
-	if value[0] != FormatVersion {
-		return head{}, storageError{fmt.Errorf("the workspace has format version %d and this program reads up to %d: %w", value[0], FormatVersion, errNewerFormat)}
+	if value[0] != packfile.FormatVersion {
+		return head{}, storageError{fmt.Errorf("the workspace has format version %d and this program reads up to %d: %w", value[0], packfile.FormatVersion, errNewerFormat)}
 	}
-	chunk, hash, err := chunks.DecodeLinked(value[hashEnd:])
+	chunk, hash, err := packfile.DecodeLinked(value[hashEnd:])
 	if err != nil || hash != chunks.Hash(value[1:hashEnd]) {
 		return head{}, damaged
 	}

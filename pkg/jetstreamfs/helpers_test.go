@@ -127,7 +127,7 @@ func (r *rig) commit(name string, steps ...string) uint64 {
 func (r *rig) fork(from, name string) {
 	w := r.open(from)
 	defer w.Close()
-	must(w.Fork(r.ctx, name, w.Info().Revision)).Close()
+	must(w.Fork(r.ctx, name, w.Info().Revision, ForkOptions{})).Close()
 }
 
 // read returns a tree's files, and its empty directories with a slash after their names.
@@ -176,12 +176,12 @@ func (r *rig) expect(name string, steps ...string) {
 
 func (r *rig) expectSound() {
 	r.Helper()
-	if report := must(r.Check(r.ctx, tenant, "")); len(report.Problems) > 0 {
+	if report := must(r.Check(r.ctx, tenant, CheckOptions{})); len(report.Problems) > 0 {
 		r.Errorf("Check found %v", report.Problems)
 	}
 }
 
-func (r *rig) collect() GCReport { return must(r.Collect(r.ctx, tenant, GCOptions{Thorough: true})) }
+func (r *rig) collect() GCReport { return must(r.GC(r.ctx, tenant, GCOptions{Thorough: true})) }
 
 // stored returns the store's objects below a folder, with their total size.
 func (r *rig) stored(folder string) (paths []string, size int64) {

@@ -12,7 +12,7 @@ func (r *rig) merge(into, from string, prefer Preference) []string {
 	w, other := r.open(into), r.open(from)
 	defer w.Close()
 	defer other.Close()
-	edit, err := w.Merge(r.ctx, other, prefer, func(path string) bool { return strings.HasPrefix(path, "cache") })
+	edit, err := w.Merge(r.ctx, other, MergeOptions{Prefer: prefer, Regenerated: func(path string) bool { return strings.HasPrefix(path, "cache") }})
 	if err == nil {
 		_, err = w.Commit(r.ctx, edit, CommitOptions{})
 	}
@@ -66,7 +66,7 @@ func TestMergeRemembersWhatItTookIn(t *testing.T) {
 		}
 	}
 	r.expect("a", "f=main", "g=2", "h=1", "i=1")
-	if _, err := r.open("main").Merge(r.ctx, r.open("stranger"), Refuse, nil); !errors.Is(err, ErrInvalid) {
+	if _, err := r.open("main").Merge(r.ctx, r.open("stranger"), MergeOptions{}); !errors.Is(err, ErrInvalid) {
 		t.Errorf("merging a stranger gave %v", err)
 	}
 }
@@ -78,10 +78,10 @@ func TestRevertUndoesOneRevisionAlone(t *testing.T) {
 	r.commit("w", "d/later=1", "h=1")
 	blocked := r.commit("w", "h=2")
 	w := r.open("w")
-	if _, err := w.Revert(r.ctx, blocked-1, nil); !slices.Equal(conflictPaths(err), []string{"h"}) {
+	if _, err := w.Revert(r.ctx, blocked-1, RevertOptions{}); !slices.Equal(conflictPaths(err), []string{"h"}) {
 		t.Errorf("a blocked undo gave %v", err)
 	}
-	must(w.Commit(r.ctx, must(w.Revert(r.ctx, job, nil)), CommitOptions{}))
+	must(w.Commit(r.ctx, must(w.Revert(r.ctx, job, RevertOptions{})), CommitOptions{}))
 	r.expect("w", "f=1", "g=1", "d/later=1", "h=2")
 }
 
@@ -109,7 +109,7 @@ func TestLogAndForkOfAnOldRevision(t *testing.T) {
 	if err := w.SetSnapshot(r.ctx, "early", 2); !errors.Is(err, ErrSnapshotExists) {
 		t.Errorf("moving a snapshot gave %v", err)
 	}
-	must(r.open("w").Fork(r.ctx, "old", 2)).Close()
+	must(r.open("w").Fork(r.ctx, "old", 2, ForkOptions{})).Close()
 	if _, _, err := r.open("old").At(r.ctx, 3); !errors.Is(err, ErrNoRevision) {
 		t.Errorf("the fork shows its source's future: %v", err)
 	}
@@ -127,11 +127,11 @@ func TestLogAndForkOfAnOldRevision(t *testing.T) {
 			t.Errorf("the log of %q is %v, want %v", query, got, want)
 		}
 	}
-	must(r.open("old").Fork(r.ctx, "older", 1)).Close()
+	must(r.open("old").Fork(r.ctx, "older", 1, ForkOptions{})).Close()
 	r.commit("older", "e=1")
 	r.merge("w", "older", Refuse)
 	r.expect("w", "d/a=2", "b=2", "e=1")
-	if _, err := w.Fork(r.ctx, "old", 1); !errors.Is(err, ErrWorkspaceExists) {
+	if _, err := w.Fork(r.ctx, "old", 1, ForkOptions{}); !errors.Is(err, ErrWorkspaceExists) {
 		t.Errorf("forking onto a workspace gave %v", err)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // The limits of saved machines.
 const (
-	MaxMachineBytes   = 8 << 30
+	maxMachineBytes   = 8 << 30
 	maxMachineEntries = 1_000_000
 	// Saving one more drops the one that was saved longest ago.
 	maxMachines = 8
@@ -38,21 +38,14 @@ func machinePath(name string) string { return machinesDir + "/" + name }
 
 func snapshotMachinesPath(snapshot string) string { return snapshotMachinesDir + "/" + snapshot }
 
-// Machine returns the latest save under a name, which has no files if there is none.
-func (w *Workspace) Machine(ctx context.Context, name string) (Machine, error) {
+// Machine returns the save under a name that has an ID: the latest, or the one that MachineSave.Mounted kept.
+// With no ID it returns the latest, which has no files if there is none. Errors: ErrMachineReplaced.
+func (w *Workspace) Machine(ctx context.Context, name, id string) (Machine, error) {
 	if err := checkRecordName(name); err != nil {
 		return Machine{}, err
 	}
-	return machineAt(ctx, w.state.tree(w.src), machinePath(name))
-}
-
-// MountedMachine returns the save that a running machine started from. Errors: ErrMachineReplaced.
-func (w *Workspace) MountedMachine(ctx context.Context, name, id string) (Machine, error) {
-	if id == "" {
-		return Machine{Files: Tree{w.src, emptyRoot(0)}}, nil
-	}
 	for _, name := range []string{name, name + mountedSuffix} {
-		if found, err := w.Machine(ctx, name); err != nil || found.ID == id {
+		if found, err := machineAt(ctx, w.state.tree(w.src), machinePath(name)); err != nil || id == "" || found.ID == id {
 			return found, err
 		}
 	}
@@ -75,7 +68,7 @@ type MachineSave struct {
 	Files Tree
 	// Replaces is the ID that the latest save must have.
 	Replaces string
-	// Mounted is that of a save that MountedMachine must go on finding, if any.
+	// Mounted is that of a save that Machine must go on finding, if any.
 	Mounted string
 }
 
@@ -86,8 +79,8 @@ func (w *Workspace) SaveMachine(ctx context.Context, name string, save MachineSa
 		return "", err
 	}
 	usage := save.Files.root.Usage()
-	if usage.Bytes > w.MachineRoom() || usage.Entries > maxMachineEntries {
-		return "", fmt.Errorf("%w: the machine has %d bytes in %d paths, and there is room for %d in %d", ErrQuota, usage.Bytes, usage.Entries, w.MachineRoom(), maxMachineEntries)
+	if usage.Bytes > w.state.machineRoom() || usage.Entries > maxMachineEntries {
+		return "", fmt.Errorf("%w: the machine has %d bytes in %d paths, and there is room for %d in %d", ErrQuota, usage.Bytes, usage.Entries, w.state.machineRoom(), maxMachineEntries)
 	}
 	record := Machine{ID: newID(), Version: save.Version, Time: time.Now().UTC()}
 	stored, err := w.src.newSaver().entry(ctx, *save.Files.root)
@@ -131,12 +124,11 @@ func (w *Workspace) SaveMachine(ctx context.Context, name string, save MachineSa
 	return record.ID, err
 }
 
-// MachineRoom returns how many bytes a saved machine may have: what the files leave of the quota, up to MaxMachineBytes.
-func (w *Workspace) MachineRoom() int64 {
-	if quota := w.state.Settings.QuotaBytes; quota > 0 {
-		return min(max(quota-w.state.Usage.Bytes, 0), MaxMachineBytes)
+func (h header) machineRoom() int64 {
+	if quota := h.Settings.QuotaBytes; quota > 0 {
+		return min(max(quota-h.Usage.Bytes, 0), maxMachineBytes)
 	}
-	return MaxMachineBytes
+	return maxMachineBytes
 }
 
 // ensureDir makes one of the top directories that a workspace has only once it needs them.

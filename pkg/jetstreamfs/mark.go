@@ -3,30 +3,30 @@ package jetstreamfs
 import (
 	"context"
 
-	"github.com/berth/berth/pkg/chunks"
+	"github.com/berth/berth/internal/packfile"
 )
 
 // A marker finds the packs that heads reach, and how many of their bytes.
 type marker struct {
-	packs chunks.Packs
-	seen  map[chunks.Location]struct{}
-	live  map[chunks.PackID]int64
+	packs packfile.Folder
+	seen  map[packfile.Location]struct{}
+	live  map[packfile.ID]int64
 }
 
-func newMarker(packs chunks.Packs, live map[chunks.PackID]int64) *marker {
+func newMarker(packs packfile.Folder, live map[packfile.ID]int64) *marker {
 	if live == nil {
-		live = map[chunks.PackID]int64{}
+		live = map[packfile.ID]int64{}
 	}
-	return &marker{packs, map[chunks.Location]struct{}{}, live}
+	return &marker{packs, map[packfile.Location]struct{}{}, live}
 }
 
 func (m *marker) head(ctx context.Context, h head) error {
-	var refs []chunks.Ref
+	var refs []packfile.Ref
 	if h.root != nil {
 		refs = append(refs, h.root.ref)
 	}
 	for _, data := range h.pending {
-		update, _, err := chunks.DecodeLinked(data)
+		update, _, err := packfile.DecodeLinked(data)
 		if err != nil {
 			return storageError{err}
 		}
@@ -35,7 +35,7 @@ func (m *marker) head(ctx context.Context, h head) error {
 	return m.mark(ctx, refs)
 }
 
-func (m *marker) mark(ctx context.Context, refs []chunks.Ref) error {
+func (m *marker) mark(ctx context.Context, refs []packfile.Ref) error {
 	for _, ref := range refs {
 		if _, ok := m.seen[ref.Location]; ok {
 			continue
@@ -56,9 +56,9 @@ func (m *marker) mark(ctx context.Context, refs []chunks.Ref) error {
 }
 
 // sparse returns the marked packs that are worth rewriting.
-func (m *marker) sparse(ctx context.Context, thorough bool) (map[chunks.PackID]bool, error) {
+func (m *marker) sparse(ctx context.Context, thorough bool) (map[packfile.ID]bool, error) {
 	const packHeader = 8
-	sparse := map[chunks.PackID]bool{}
+	sparse := map[packfile.ID]bool{}
 	for pack, err := range m.packs.List(ctx) {
 		if err != nil {
 			return nil, storageError{err}
@@ -73,18 +73,18 @@ func (m *marker) sparse(ctx context.Context, thorough bool) (map[chunks.PackID]b
 
 // A mover copies chunks out of sparse packs, and rewrites the chunks above them. Their hashes stay the same.
 type mover struct {
-	packs  chunks.Packs
-	writer *chunks.Writer
-	sparse map[chunks.PackID]bool
-	moved  map[chunks.Location]chunks.Ref
+	packs  packfile.Folder
+	writer *packfile.Writer
+	sparse map[packfile.ID]bool
+	moved  map[packfile.Location]packfile.Ref
 	bytes  int64
 }
 
-func newMover(packs chunks.Packs, writer *chunks.Writer, sparse map[chunks.PackID]bool) *mover {
-	return &mover{packs: packs, writer: writer, sparse: sparse, moved: map[chunks.Location]chunks.Ref{}}
+func newMover(packs packfile.Folder, writer *packfile.Writer, sparse map[packfile.ID]bool) *mover {
+	return &mover{packs: packs, writer: writer, sparse: sparse, moved: map[packfile.Location]packfile.Ref{}}
 }
 
-func (m *mover) move(ctx context.Context, ref chunks.Ref) (chunks.Ref, error) {
+func (m *mover) move(ctx context.Context, ref packfile.Ref) (packfile.Ref, error) {
 	if len(m.sparse) == 0 || (!ref.Linked && !m.sparse[ref.Pack]) {
 		return ref, nil
 	}
@@ -93,7 +93,7 @@ func (m *mover) move(ctx context.Context, ref chunks.Ref) (chunks.Ref, error) {
 	}
 	moved, err := m.copy(ctx, ref)
 	if err != nil {
-		return chunks.Ref{}, storageError{err}
+		return packfile.Ref{}, storageError{err}
 	}
 	if m.moved[ref.Location] = moved; moved != ref {
 		m.bytes += int64(ref.Length)
@@ -101,22 +101,22 @@ func (m *mover) move(ctx context.Context, ref chunks.Ref) (chunks.Ref, error) {
 	return moved, nil
 }
 
-func (m *mover) copy(ctx context.Context, ref chunks.Ref) (chunks.Ref, error) {
+func (m *mover) copy(ctx context.Context, ref packfile.Ref) (packfile.Ref, error) {
 	if !ref.Linked {
 		data, err := m.packs.Read(ctx, ref)
 		if err != nil {
-			return chunks.Ref{}, err
+			return packfile.Ref{}, err
 		}
 		return m.writer.Add(ctx, ref.Hash, data)
 	}
 	chunk, err := m.packs.ReadLinked(ctx, ref)
 	if err != nil {
-		return chunks.Ref{}, err
+		return packfile.Ref{}, err
 	}
 	stays := !m.sparse[ref.Pack]
 	for i, child := range chunk.Refs {
 		if chunk.Refs[i], err = m.move(ctx, child); err != nil {
-			return chunks.Ref{}, err
+			return packfile.Ref{}, err
 		}
 		stays = stays && chunk.Refs[i] == child
 	}

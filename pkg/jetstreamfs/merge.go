@@ -21,10 +21,17 @@ const (
 	Theirs
 )
 
+// MergeOptions configure Merge.
+type MergeOptions struct {
+	Prefer Preference
+	// Regenerated, if set, picks paths that never conflict.
+	Regenerated func(path string) bool
+}
+
 // Merge returns an Edit that takes in what a relative changed since the two last had a state in common.
 // It is three-way, by path. The files that it writes get the present time, so that build tools notice them.
-// Regenerated, which may be nil, picks paths that never conflict. The other Workspace must stay open until the commit.
-func (w *Workspace) Merge(ctx context.Context, other *Workspace, prefer Preference, regenerated func(path string) bool) (*Edit, error) {
+// The other Workspace must stay open until the commit.
+func (w *Workspace) Merge(ctx context.Context, other *Workspace, opts MergeOptions) (*Edit, error) {
 	ours, err := w.bases(ctx)
 	if err != nil {
 		return nil, err
@@ -51,13 +58,19 @@ func (w *Workspace) Merge(ctx context.Context, other *Workspace, prefer Preferen
 	if common.entry == nil || w.key.tenant != other.key.tenant || w.state.Family != other.state.Family {
 		return nil, fmt.Errorf("%w merge: neither of %q and %q comes from a fork of the other, or of a common source", ErrInvalid, w.state.Name, other.state.Name)
 	}
-	r := replay{edit: edit, prefer: prefer, merger: merger{regenerated: regenerated}}
+	r := replay{edit: edit, prefer: opts.Prefer, merger: merger{regenerated: opts.Regenerated}}
 	return edit, r.run(ctx, treeOf(w.src, common.entry), other.files)
+}
+
+// RevertOptions configure Revert.
+type RevertOptions struct {
+	// Regenerated, if set, picks paths that never conflict.
+	Regenerated func(path string) bool
 }
 
 // Revert returns an Edit that undoes one revision alone. If later changes are in the way,
 // a *ConflictError names their paths.
-func (w *Workspace) Revert(ctx context.Context, number uint64, regenerated func(path string) bool) (*Edit, error) {
+func (w *Workspace) Revert(ctx context.Context, number uint64, opts RevertOptions) (*Edit, error) {
 	if number == 0 {
 		return nil, fmt.Errorf("%w revision 0: it is the empty start, and changed nothing", ErrInvalid)
 	}
@@ -69,7 +82,7 @@ func (w *Workspace) Revert(ctx context.Context, number uint64, regenerated func(
 	if err != nil {
 		return nil, err
 	}
-	r := replay{edit: w.Edit(), spareOthers: true, merger: merger{regenerated: regenerated}}
+	r := replay{edit: w.Edit(), spareOthers: true, merger: merger{regenerated: opts.Regenerated}}
 	return r.edit, r.run(ctx, after, before)
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/chunks"
+	"github.com/berth/berth/internal/packfile"
 )
 
 // maxFanOut keeps a node at a few KiB, so that a change rewrites little of a huge directory.
@@ -21,7 +21,7 @@ type node struct {
 
 // A link leads to a node that is stored, or that so far exists only in memory.
 type link struct {
-	ref   chunks.Ref
+	ref   packfile.Ref
 	node  *node
 	usage Usage
 	// longest is the length of the longest path below, with its leading slash.

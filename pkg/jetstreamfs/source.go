@@ -4,14 +4,14 @@ import (
 	"context"
 
 	"github.com/berth/berth/internal/lru"
-	"github.com/berth/berth/pkg/chunks"
+	"github.com/berth/berth/internal/packfile"
 )
 
 // Caches are keyed by location, not by hash: a node holds its children's locations, and those
 // of an equal node in another pack may be due for deletion.
 type caches struct {
-	nodes  *lru.Cache[chunks.Location, *node]
-	chunks *lru.Cache[chunks.Location, []byte]
+	nodes  *lru.Cache[packfile.Location, *node]
+	chunks *lru.Cache[packfile.Location, []byte]
 }
 
 // What a decoded entry and a cache slot take in memory, roughly.
@@ -22,23 +22,23 @@ const (
 
 func newCaches(bytes int64) caches {
 	return caches{
-		nodes:  lru.New[chunks.Location, *node](bytes / 4).CountIn(&lru.Nodes),
-		chunks: lru.New[chunks.Location, []byte](bytes - bytes/4).CountIn(&lru.Content),
+		nodes:  lru.New[packfile.Location, *node](bytes / 4).CountIn(&lru.Nodes),
+		chunks: lru.New[packfile.Location, []byte](bytes - bytes/4).CountIn(&lru.Content),
 	}
 }
 
-func (c caches) keepNode(ref chunks.Ref, n *node) {
+func (c caches) keepNode(ref packfile.Ref, n *node) {
 	c.nodes.Put(ref.Location, n, int64(slotCost+entryCost*len(n.entries))+int64(ref.Length)/2)
 }
 
-func (c caches) keepChunk(ref chunks.Ref, data []byte) {
+func (c caches) keepChunk(ref packfile.Ref, data []byte) {
 	c.chunks.Put(ref.Location, data, int64(slotCost+len(data)))
 }
 
 // A source reads and writes the nodes and content of one family of workspaces, for one user.
 type source struct {
 	caches
-	writer *chunks.Writer
+	writer *packfile.Writer
 }
 
 func (s *source) load(ctx context.Context, l *link) (*node, error) {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/berth/berth/internal/bucket"
 	"github.com/berth/berth/internal/lru"
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -106,7 +107,7 @@ func (s *Store) spawn(task func()) {
 // A Key names a workspace.
 type Key struct {
 	Tenant, Name string
-	// Image picks a second set of names, which List passes over, for the root filesystems of machines.
+	// Image picks a second set of names, for the root filesystems of machines.
 	Image bool
 }
 
@@ -158,8 +159,8 @@ func (k headKey) grave(id string) headKey {
 	return headKey{k.tenant, k.shard, token(k.tenant) + ".gone." + id}
 }
 
-func (s *Store) packs(tenant, family string) chunks.Packs {
-	return chunks.Packs{Store: s.chunks, Folder: "packs/" + tenant + "/" + family}
+func (s *Store) packs(tenant, family string) packfile.Folder {
+	return packfile.Folder{Store: s.chunks, Path: "packs/" + tenant + "/" + family}
 }
 
 func (s *Store) source(tenant string, h header) *source {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/berth/berth/internal/packfile"
 	"github.com/berth/berth/pkg/chunks"
 )
 
@@ -82,7 +83,7 @@ func (u *update) change(ctx context.Context, src *source, path string, from, to 
 var errStaleUpdate = storageError{errors.New("an update does not fit the workspace's state")}
 
 func applyUpdate(ctx context.Context, tree Tree, data []byte) (Tree, error) {
-	chunk, _, err := chunks.DecodeLinked(data)
+	chunk, _, err := packfile.DecodeLinked(data)
 	if err != nil {
 		return Tree{}, storageError{err}
 	}

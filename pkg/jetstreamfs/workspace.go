@@ -23,13 +23,13 @@ type Info struct {
 	Created, Updated time.Time
 	Usage            Usage
 	Settings         Settings
-	// MachineBytes sums the latest saves of its machines.
-	MachineBytes int64
+	// MachineBytes sums the latest saves of its machines. MachineRoom is the most that one may have: what the files leave of the quota, up to 8 GiB.
+	MachineBytes, MachineRoom int64
 }
 
 func (h header) info() Info {
 	h.Settings.Labels = maps.Clone(h.Settings.Labels)
-	return Info{h.Name, h.ID, h.Revision, h.Created, h.Updated, h.Usage, h.Settings, h.MachineBytes}
+	return Info{h.Name, h.ID, h.Revision, h.Created, h.Updated, h.Usage, h.Settings, h.MachineBytes, h.machineRoom()}
 }
 
 func missing(name string) error { return fmt.Errorf("%w %q", ErrNoWorkspace, name) }
@@ -192,17 +192,9 @@ func (s *Store) Stat(ctx context.Context, name Key) (Info, error) {
 	return current.info(), nil
 }
 
-// List yields a tenant's workspaces whose names sort after the given one, in order. One whose head is damaged has only a name.
-func (s *Store) List(ctx context.Context, tenant, after string) iter.Seq2[Info, error] {
-	return s.list(ctx, Key{Tenant: tenant, Name: after})
-}
-
-// ListImages is List for the keys with Image.
-func (s *Store) ListImages(ctx context.Context, tenant string) iter.Seq2[Info, error] {
-	return s.list(ctx, Key{Tenant: tenant, Image: true})
-}
-
-func (s *Store) list(ctx context.Context, after Key) iter.Seq2[Info, error] {
+// List yields, in order, the workspaces or images of a key's tenant whose names sort after the key's, which may be empty.
+// One whose head is damaged has only a name.
+func (s *Store) List(ctx context.Context, after Key) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		names, err := s.names(ctx, after)
 		if err != nil {

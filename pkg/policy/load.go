@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"path/filepath"
 
 	"github.com/berth/berth/internal/policysource"
 )
@@ -15,18 +14,27 @@ var builtIn string
 // No operator's file can have this name, since theirs end in ".rego" or have no slash.
 const builtInName = "berth/built-in"
 
-// Load returns the built-in policy, extended by the Rego files, folders and bundles that a list of paths names,
-// as in BERTH_POLICY. The list may be empty. An error gives the file and line.
-func Load(ctx context.Context, paths string) (*Engine, error) {
-	all, err := policysource.Read(filepath.SplitList(paths))
+// Load returns the built-in policy, extended by the Rego files, folders and bundles at the paths, of which
+// there may be none. An error gives the file and line.
+func Load(ctx context.Context, paths []string) (*Engine, error) {
+	all, err := policysource.Read(paths)
 	if err != nil {
 		return nil, err
 	}
 	return extend(ctx, all)
 }
 
-// Adopt is Parse, but with this version's built-in policy in place of the archive's.
-func Adopt(ctx context.Context, archive []byte) (*Engine, error) {
+// ParseOptions configure Parse.
+type ParseOptions struct {
+	// Upgrade puts this release's built-in policy in place of the archive's, which may give another revision.
+	Upgrade bool
+}
+
+// Parse reverses Engine.Archive.
+func Parse(ctx context.Context, archive []byte, opts ParseOptions) (*Engine, error) {
+	if !opts.Upgrade {
+		return compile(ctx, archive)
+	}
 	all, err := policysource.Decode(archive)
 	if err != nil {
 		return nil, err
@@ -41,5 +49,5 @@ func extend(ctx context.Context, all policysource.Sources) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(ctx, archive)
+	return compile(ctx, archive)
 }

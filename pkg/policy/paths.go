@@ -8,8 +8,8 @@ import (
 	"github.com/berth/berth/pkg/api"
 )
 
-// Hidden returns the patterns of the paths that a caller does not see in a workspace. After an error it may see nothing.
-func (e *Engine) Hidden(ctx context.Context, caller Caller, workspace Workspace) (patterns []string, err error) {
+// HiddenPaths returns the patterns of the paths that a caller does not see in a workspace. After an error it may see nothing.
+func (e *Engine) HiddenPaths(ctx context.Context, caller Caller, workspace Workspace) (patterns []string, err error) {
 	if e.hides || workspace.Labels["hidden"] != "" {
 		err = evaluate(ctx, e.hidden, Input{Action: ActionRead, Caller: caller, Workspace: workspace}.value(), timeLimit, &patterns)
 	}
@@ -18,7 +18,7 @@ func (e *Engine) Hidden(ctx context.Context, caller Caller, workspace Workspace)
 
 // completePaths closes the ways round a rule: what the caller may not read, its job may not see, and what a job was denied, its commit is.
 func (e *Engine) completePaths(ctx context.Context, input Input, decision *Decision) error {
-	unreadable, err := e.Hidden(ctx, input.Caller, input.Workspace)
+	unreadable, err := e.HiddenPaths(ctx, input.Caller, input.Workspace)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func guardPaths(input Input, decision Decision) (Decision, error) {
 			return refusal("the commit changes a path that the rule hidden[%q] covers", pattern), nil
 		} else if pattern := readOnly.Covering(path); pattern != "" {
 			return refusal("%.200q cannot be changed, by the rule read_only[%q]", path, pattern), nil
-		} else if pattern := readOnly.Through(path); pattern != "" && change.Op != api.OpDelete {
+		} else if pattern := readOnly.Through(path); pattern != "" && change.Op != api.ChangeDelete {
 			return refusal("%.200q cannot be changed, since the rule read_only[%q] leads through it", path, pattern), nil
 		}
 	}

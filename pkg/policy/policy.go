@@ -44,8 +44,7 @@ type Engine struct {
 // compiling is held for each compilation, since OPA's type checker writes to types that all share.
 var compiling sync.Mutex
 
-// Parse reverses Engine.Archive.
-func Parse(ctx context.Context, archive []byte) (*Engine, error) {
+func compile(ctx context.Context, archive []byte) (*Engine, error) {
 	all, err := policysource.Decode(archive)
 	if err != nil {
 		return nil, err

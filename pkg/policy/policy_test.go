@@ -42,14 +42,16 @@ func folder(t *testing.T, files ...string) string {
 }
 
 func commitOf(path string) Input {
-	return Input{Action: ActionCommit, Changes: func(yield func(api.Change, error) bool) { yield(api.Change{Path: api.Text(path), Op: api.OpAdd}, nil) }}
+	return Input{Action: ActionCommit, Changes: func(yield func(api.Change, error) bool) {
+		yield(api.Change{Path: api.Text(path), Op: api.ChangeAdd}, nil)
+	}}
 }
 
 func decide(t *testing.T, paths string, input Input) Decision {
 	t.Helper()
-	engine, err := Load(t.Context(), paths)
+	engine, err := Load(t.Context(), filepath.SplitList(paths))
 	if err == nil { // As a worker gets it.
-		engine, err = Parse(t.Context(), engine.Archive())
+		engine, err = Parse(t.Context(), engine.Archive(), ParseOptions{})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -108,11 +110,11 @@ func TestABrokenPolicyIsRefusedWithItsPlace(t *testing.T) {
 		"package berth\ndeny contains opa.runtime() if true":                  "undefined function opa.runtime",
 		"package berth\n\n\ndeny contains time.now_ns() if input.action == 1": "p.rego:4",
 	} {
-		if _, err := Load(t.Context(), folder(t, "p.rego", source)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(t.Context(), []string{folder(t, "p.rego", source)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", source, err, want)
 		}
 	}
-	if _, err := Load(t.Context(), t.TempDir()+"/missing"); !errors.Is(err, os.ErrNotExist) {
+	if _, err := Load(t.Context(), []string{t.TempDir() + "/missing"}); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing path gave %v", err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/chunker"
 	"github.com/berth/berth/internal/computerd/dirfd"
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/pkg/chunks"
@@ -231,10 +232,10 @@ func (h *harvester) file(dir int, name string, at position, change guestproto.Ch
 
 // content adds the chunks of the last change's file.
 func (h *harvester) content(r io.Reader, known map[guestproto.Hash]bool) error {
-	return chunks.Split(r, func(data []byte) error {
+	return chunker.Split(r, func(data []byte) error {
 		chunk := guestproto.Chunk{Data: data}
-		if chunks.IsHole(data) {
-			chunk = guestproto.Chunk{Hash: chunks.HoleHash()}
+		if chunker.IsHole(data) {
+			chunk = guestproto.Chunk{Hash: chunker.HoleHash()}
 		} else if len(known) > 0 { // Otherwise the worker's hashing is enough.
 			if chunk.Hash = chunks.Sum(data); known[chunk.Hash] {
 				chunk.Data = nil

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/berth/berth/internal/chunker"
 	"github.com/berth/berth/internal/computerd/dirfd"
 	"github.com/berth/berth/internal/computerd/harvest"
 	"github.com/berth/berth/internal/guestproto"
@@ -256,7 +257,7 @@ func (p *pass) file(at place, last, now *node, change guestproto.Change) error {
 		now.hashes = map[guestproto.Hash]bool{}
 	}
 	content := &io.LimitedReader{R: dirfd.Reader(fd), N: now.size}
-	err = chunks.Split(content, func(data []byte) error {
+	err = chunker.Split(content, func(data []byte) error {
 		chunk := guestproto.Chunk{Hash: chunks.Sum(data)}
 		if now.hashes != nil {
 			now.hashes[chunk.Hash] = true

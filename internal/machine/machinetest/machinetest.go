@@ -155,7 +155,7 @@ type Job struct {
 func (w *Workspace) Start(command string, options ...Option) *Job {
 	stdout, stderr := &buffer{}, &buffer{}
 	attempt := &job.Attempt{
-		Workspace: w.name, Command: command, Cwd: job.Root, Env: job.BaseEnv(), Edit: w.Head.Branch(),
+		Workspace: w.name, Command: command, Cwd: job.Root, Env: job.BaseEnv(), Edit: w.Head.Tree().Edit(),
 		Stdout: stdout, Stderr: stderr,
 	}
 	for _, option := range options {
@@ -252,7 +252,7 @@ func (w *Workspace) moveOn() {
 // "->x" a link, and "" removes the path.
 func (w *Workspace) edit(pathsAndContents ...string) {
 	w.t.Helper()
-	ctx, edit := w.t.Context(), w.Head.Branch()
+	ctx, edit := w.t.Context(), w.Head.Tree().Edit()
 	for pair := range slices.Chunk(pathsAndContents, 2) {
 		path, content := pair[0], pair[1]
 		// A fixed time shows that no cache depends on a new one.

@@ -50,7 +50,7 @@ func (s *service) must(err error) {
 // collect commits what the service has written, and lists it.
 func (s *service) collect() string {
 	s.w.t.Helper()
-	edit := s.shown.Branch()
+	edit := s.shown.Tree().Edit()
 	paused, err := s.Pause(edit, false)
 	if s.must(err); paused {
 		s.must(s.Resume(edit.Tree(), edit.Tree()))
@@ -62,7 +62,7 @@ func (s *service) collect() string {
 // follow gives the service what others have committed. It must have written nothing.
 func (s *service) follow() {
 	s.w.t.Helper()
-	edit := s.shown.Branch()
+	edit := s.shown.Tree().Edit()
 	_, err := s.Pause(edit, true)
 	s.must(errors.Join(err, s.Resume(edit.Tree(), s.w.Head.Tree())))
 	if written := s.w.changed(Result{Edit: edit}); written != "" {

@@ -72,7 +72,7 @@ var systems = []scenario{
 		saved, open := w.saving(t)
 		latest := func() jetstreamfs.Machine {
 			equal(t, "saving", w.pool.Save(t.Context(), w.name), nil)
-			machine, err := open().Machine(t.Context(), "machine")
+			machine, err := open().Machine(t.Context(), "machine", "")
 			equal(t, "reading the save", err, nil)
 			return machine
 		}

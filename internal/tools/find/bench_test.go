@@ -20,7 +20,7 @@ func BenchmarkGoSource(b *testing.B) {
 	b.Run("isolate", func(b *testing.B) {
 		for b.Loop() {
 			memory := budget.New(64 << 20)
-			files := view.New(b.Context(), edit.Branch(), view.Options{Budget: memory}).FS(job.Root)
+			files := view.New(b.Context(), edit.Tree().Edit(), view.Options{Budget: memory}).FS(job.Root)
 			p := &proc.Proc{Ctx: b.Context(), Args: args, Env: job.BaseEnv(), FS: files, Stdout: io.Discard, Budget: memory}
 			if status, err := proc.Run(proc.Buffered(Main), p); status != 0 {
 				b.Fatal(status, err)

@@ -135,7 +135,7 @@ func (b *bench) process(line string) (args, env []string, cwd string) {
 func runOurs(t testing.TB, tree *jetstreamfs.Edit, p *proc.Proc, cwd string, merged bool) (result, *view.FS, error) {
 	var stdout, stderr strings.Builder
 	p.Ctx, p.Budget = cmp.Or(p.Ctx, t.Context()), cmp.Or(p.Budget, budget.New(256<<20))
-	files := view.New(p.Ctx, tree.Branch(), view.Options{Budget: p.Budget})
+	files := view.New(p.Ctx, tree.Tree().Edit(), view.Options{Budget: p.Budget})
 	p.FS, p.Stdin, p.Stdout, p.Stderr = files.FS(cwd), cmp.Or[io.Reader](p.Stdin, strings.NewReader(stdin)), &stdout, &stderr
 	if merged {
 		p.Stderr = &stdout

@@ -160,7 +160,7 @@ func TestDamageNeverPanics(t *testing.T) {
 		for range 1 + r.IntN(4) {
 			data[r.IntN(len(data))] ^= 1 << r.IntN(8)
 		}
-		damaged := base.Branch()
+		damaged := base.Tree().Edit()
 		content, err := damaged.WriteContent(t.Context(), bytes.NewReader(data), jetstreamfs.Content{})
 		check(t, err)
 		check(t, damaged.Put(t.Context(), name[len(b.dir)+1:], jetstreamfs.Entry{Kind: jetstreamfs.File, Perm: 0o644, Content: content}))

@@ -23,7 +23,7 @@ func (h *Harness) Ours(t testing.TB, c Case) Result {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	edit, memory := h.base.Branch(), budget.New(cmp.Or(c.Memory, defaultMemory))
+	edit, memory := h.base.Tree().Edit(), budget.New(cmp.Or(c.Memory, defaultMemory))
 	files := view.New(ctx, edit, view.Options{Budget: memory})
 
 	var stdout, stderr strings.Builder

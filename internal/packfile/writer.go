@@ -1,10 +1,12 @@
-package chunks
+package packfile
 
 import (
 	"bytes"
 	"context"
 	"fmt"
 	"sync"
+
+	"github.com/berth/berth/pkg/chunks"
 )
 
 const (
@@ -22,30 +24,30 @@ const (
 //
 // A pack that fails to upload stays in memory, so a later Flush can still succeed.
 type Writer struct {
-	packs Packs
+	packs Folder
 	epoch uint32
 
 	mu      sync.Mutex
 	open    *upload
 	sealed  []*upload
 	spare   []byte
-	written map[Hash]Ref
+	written map[chunks.Hash]Ref
 }
 
 type upload struct {
-	id   PackID
+	id   ID
 	data []byte
 	done chan struct{}
 	err  error
 }
 
 // NewWriter returns a Writer whose packs carry the epoch in their names.
-func (p Packs) NewWriter(epoch uint32) *Writer { return &Writer{packs: p, epoch: epoch} }
+func (f Folder) NewWriter(epoch uint32) *Writer { return &Writer{packs: f, epoch: epoch} }
 
-// Add copies a plain chunk of 1 to MaxSize bytes, whose hash the caller has computed with Sum.
-func (w *Writer) Add(ctx context.Context, hash Hash, data []byte) (Ref, error) {
-	if len(data) == 0 || len(data) > MaxSize {
-		return Ref{}, fmt.Errorf("a chunk has 1 to %d bytes, not %d", MaxSize, len(data))
+// Add copies a plain chunk of 1 to chunks.MaxSize bytes, whose hash the caller has computed with chunks.Sum.
+func (w *Writer) Add(ctx context.Context, hash chunks.Hash, data []byte) (Ref, error) {
+	if len(data) == 0 || len(data) > chunks.MaxSize {
+		return Ref{}, fmt.Errorf("a chunk has 1 to %d bytes, not %d", chunks.MaxSize, len(data))
 	}
 	return w.add(ctx, Ref{Hash: hash}, data)
 }
@@ -69,7 +71,7 @@ func (w *Writer) add(ctx context.Context, ref Ref, data []byte) (Ref, error) {
 		if err := w.await(ctx, maxUploads); err != nil {
 			return Ref{}, err
 		}
-		w.open, w.spare = &upload{id: newPackID(w.epoch), data: append(w.spare, packMagic...)}, nil
+		w.open, w.spare = &upload{id: newID(w.epoch), data: append(w.spare, packMagic...)}, nil
 	}
 	ref.Location = Location{Pack: w.open.id, Offset: uint32(len(w.open.data)), Length: uint32(len(data))}
 	if size := len(w.open.data) + len(data); size > smallPack && size > cap(w.open.data) {
@@ -77,7 +79,7 @@ func (w *Writer) add(ctx context.Context, ref Ref, data []byte) (Ref, error) {
 	}
 	w.open.data = append(w.open.data, data...)
 	if w.written == nil || len(w.written) == maxRemembered {
-		w.written = map[Hash]Ref{}
+		w.written = map[chunks.Hash]Ref{}
 	}
 	w.written[ref.Hash] = ref
 	return ref, nil

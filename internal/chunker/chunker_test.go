@@ -1,20 +1,26 @@
-package chunks_test
+package chunker_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"testing/iotest"
 
 	cdc "github.com/PlakarKorp/go-cdc-chunkers"
 
+	"github.com/berth/berth/internal/chunker"
 	"github.com/berth/berth/pkg/chunks"
 )
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
 
 func randomBytes(seed uint64, n int) []byte {
 	data := make([]byte, n)
@@ -24,7 +30,7 @@ func randomBytes(seed uint64, n int) []byte {
 
 func split(t *testing.T, data []byte) (hashes []chunks.Hash) {
 	var joined []byte
-	must(0, chunks.Split(bytes.NewReader(data), func(chunk []byte) error {
+	must(0, chunker.Split(bytes.NewReader(data), func(chunk []byte) error {
 		if len(chunk) == 0 || len(chunk) > chunks.MaxSize {
 			t.Errorf("a chunk has %d bytes", len(chunk))
 		}
@@ -42,7 +48,7 @@ func TestBoundariesDependOnContentAlone(t *testing.T) {
 	for _, size := range []int{0, 1, chunks.MaxSize - 1, chunks.MaxSize, chunks.MaxSize + 1, 2 * chunks.MaxSize, 4 * chunks.MaxSize, 5 << 20} {
 		data := randomBytes(3, size)
 		var got []chunks.Hash
-		splitter := chunks.Splitter{Emit: func(chunk []byte) error { got = append(got, chunks.Sum(chunk)); return nil }}
+		splitter := chunker.Splitter{Emit: func(chunk []byte) error { got = append(got, chunks.Sum(chunk)); return nil }}
 		for rest := data; len(rest) > 0; {
 			rest = rest[must(splitter.Write(rest[:min(len(rest), 1+random.IntN(1<<random.IntN(22)))])):]
 		}
@@ -55,14 +61,14 @@ func TestBoundariesDependOnContentAlone(t *testing.T) {
 
 func TestBoundariesAreFastCDCs(t *testing.T) {
 	data := slices.Concat(randomBytes(5, 5<<20), make([]byte, 3<<20), randomBytes(6, 40<<20))
-	chunker := must(cdc.NewChunker("fastcdc-v1.0.0", bytes.NewReader(data), &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: chunks.MaxSize}))
+	reference := must(cdc.NewChunker("fastcdc-v1.0.0", bytes.NewReader(data), &cdc.ChunkerOpts{MinSize: 128 << 10, NormalSize: 256 << 10, MaxSize: chunks.MaxSize}))
 	hashes := split(t, data)
 	for i, hash := range hashes[:len(hashes)-1] { // The last is not cut further.
-		if chunks.Sum(must(chunker.Next())) != hash {
+		if chunks.Sum(must(reference.Next())) != hash {
 			t.Fatalf("chunk %d differs", i)
 		}
 	}
-	if !slices.Contains(hashes, chunks.HoleHash()) {
+	if !slices.Contains(hashes, chunker.HoleHash()) {
 		t.Error("the zeros made no hole")
 	}
 }
@@ -78,49 +84,7 @@ func TestAnInsertionChangesFewChunks(t *testing.T) {
 
 func TestACutStreamIsNotAShortFile(t *testing.T) {
 	cut := io.MultiReader(bytes.NewReader([]byte("half")), iotest.ErrReader(io.ErrUnexpectedEOF))
-	if err := chunks.Split(cut, func([]byte) error { return nil }); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if err := chunker.Split(cut, func([]byte) error { return nil }); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v", err)
-	}
-}
-
-type flakyStore struct {
-	chunks.Store
-	down atomic.Bool
-}
-
-func (s *flakyStore) Put(ctx context.Context, name string, data []byte) error {
-	if s.down.Load() {
-		return errors.New("down")
-	}
-	return s.Store.Put(ctx, name, data)
-}
-
-func TestAWriterKeepsItsPacksWhileTheStoreIsDown(t *testing.T) {
-	ctx, store := t.Context(), &flakyStore{Store: must(chunks.NewDiskStore(t.TempDir()))}
-	store.down.Store(true)
-	packs := chunks.Packs{Store: store, Folder: "p"}
-	writer, added := packs.NewWriter(0), map[chunks.Ref][]byte{}
-	for i := uint64(0); ; i++ {
-		data := randomBytes(i, chunks.MaxSize)
-		ref, err := writer.Add(ctx, chunks.Sum(data), data)
-		if err != nil {
-			break
-		} else if added[ref] = data; i == 60 {
-			t.Fatal("the writer holds packs without bound")
-		}
-	}
-	if writer.Flush(ctx) == nil {
-		t.Fatal("Flush succeeded while the store was down")
-	}
-	store.down.Store(false)
-	for tries := 0; writer.Flush(ctx) != nil; tries++ { // Each pack reports its own failure once.
-		if tries > 3 {
-			t.Fatal("Flush keeps failing")
-		}
-	}
-	for ref, data := range added {
-		if !bytes.Equal(must(packs.Read(ctx, ref)), data) {
-			t.Fatal("a chunk changed")
-		}
 	}
 }

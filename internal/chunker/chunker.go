@@ -1,4 +1,5 @@
-package chunks
+// Package chunker cuts files into chunks. Where it cuts is part of the stored format.
+package chunker
 
 import (
 	"bytes"
@@ -7,34 +8,33 @@ import (
 	"sync"
 
 	"github.com/PlakarKorp/go-cdc-chunkers/chunkers/fastcdc"
+
+	"github.com/berth/berth/pkg/chunks"
 )
 
-// MaxSize is the size of the largest plain chunk. With its headers, it fits one NATS message.
-const MaxSize = 768 << 10
-
 // A Splitter cuts the bytes written to it into chunks, at boundaries that their content chooses
-// (FastCDC), so that an insertion changes only the chunks around it. Up to MaxSize bytes stay whole.
+// (FastCDC), so that an insertion changes only the chunks around it. Up to chunks.MaxSize bytes stay whole.
 type Splitter struct {
 	// Emit receives each chunk, which is valid only during the call.
 	Emit func(chunk []byte) error
 	// pending lies in buffer, which is borrowed until Flush.
 	pending []byte
-	buffer  *[MaxSize]byte
+	buffer  *[chunks.MaxSize]byte
 }
 
 func (s *Splitter) Write(p []byte) (int, error) {
 	total := len(p)
 	if s.buffer == nil {
-		s.buffer = buffers.Get().(*[MaxSize]byte)
+		s.buffer = buffers.Get().(*[chunks.MaxSize]byte)
 		s.pending = s.buffer[:0]
 	}
-	for len(s.pending)+len(p) > MaxSize {
+	for len(s.pending)+len(p) > chunks.MaxSize {
 		window := p
 		if len(s.pending) > 0 {
-			window = append(s.pending, p[:MaxSize-len(s.pending)]...) //nolint:gocritic // The spare room is scratch space.
+			window = append(s.pending, p[:chunks.MaxSize-len(s.pending)]...) //nolint:gocritic // The spare room is scratch space.
 			s.pending = window[:len(s.pending)]
 		}
-		n := boundary(window[:MaxSize])
+		n := boundary(window[:chunks.MaxSize])
 		if err := s.Emit(window[:n]); err != nil {
 			return total - len(p), err
 		}
@@ -58,14 +58,14 @@ func (s *Splitter) Flush() error {
 	return s.Emit(rest)
 }
 
-var buffers = sync.Pool{New: func() any { return new([MaxSize]byte) }}
+var buffers = sync.Pool{New: func() any { return new([chunks.MaxSize]byte) }}
 
 // A wide buffer holds several chunks, so that little of it has to be moved to make room.
-var wideBuffers = sync.Pool{New: func() any { return new([4 * MaxSize]byte) }}
+var wideBuffers = sync.Pool{New: func() any { return new([4 * chunks.MaxSize]byte) }}
 
 // Split cuts all that r holds as a Splitter does. An empty reader has no chunk.
 func Split(r io.Reader, emit func(chunk []byte) error) error {
-	buffer := wideBuffers.Get().(*[4 * MaxSize]byte)
+	buffer := wideBuffers.Get().(*[4 * chunks.MaxSize]byte)
 	defer wideBuffers.Put(buffer)
 	for rest := buffer[:0]; ; {
 		kept := copy(buffer[:], rest)
@@ -73,8 +73,8 @@ func Split(r io.Reader, emit func(chunk []byte) error) error {
 		if err != nil {
 			return err
 		}
-		for rest = buffer[:kept+n]; len(rest) > MaxSize; {
-			end := boundary(rest[:MaxSize])
+		for rest = buffer[:kept+n]; len(rest) > chunks.MaxSize; {
+			end := boundary(rest[:chunks.MaxSize])
 			if err := emit(rest[:end]); err != nil {
 				return err
 			}
@@ -104,15 +104,15 @@ func fill(r io.Reader, buffer []byte) (int, error) {
 	return filled, nil
 }
 
-var zeros [MaxSize]byte
+var zeros [chunks.MaxSize]byte
 
 // IsHole reports whether a chunk is the one that long runs of zeros are cut into.
 func IsHole(chunk []byte) bool { return bytes.Equal(chunk, zeros[:]) }
 
-var holeHash = sync.OnceValue(func() Hash { return Sum(zeros[:]) })
+var holeHash = sync.OnceValue(func() chunks.Hash { return chunks.Sum(zeros[:]) })
 
 // HoleHash returns the hash of that chunk.
-func HoleHash() Hash { return holeHash() }
+func HoleHash() chunks.Hash { return holeHash() }
 
 // FastCDC's parameters, which are part of the format: a boundary is rare before the normal size, and common after it.
 const (
@@ -120,11 +120,11 @@ const (
 	rareMask, commonMask = 0x9249249249249240, 0x8888888888888888
 )
 
-// boundary returns the length of the first chunk of a window of MaxSize bytes. It cuts where the
+// boundary returns the length of the first chunk of a window of chunks.MaxSize bytes. It cuts where the
 // library's own chunker does, which copies each window and is the slowest part of a large commit.
 func boundary(window []byte) int {
 	if IsHole(window) {
-		return MaxSize
+		return chunks.MaxSize
 	}
 	n, fingerprint := scan(window[minSize:normalSize], 0, rareMask)
 	if minSize+n < normalSize {

@@ -1,59 +1,52 @@
-// Package chunks stores immutable, SHA-256-addressed pieces of data in packs, on disk or on S3.
+// Package packfile is how chunks lie in a chunks.Store: gathered in packs, and found by reference.
 //
 // A chunk is plain bytes, or linked: a body and references to other chunks. Linked chunks form
 // the Merkle graphs that package jetstreamfs builds its trees from. docs/storage.md gives the format.
-package chunks
+package packfile
 
 import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
+
+	"github.com/berth/berth/pkg/chunks"
 )
 
-// ErrCorrupt says that stored bytes are not the ones that their reference names.
-var ErrCorrupt = errors.New("stored data is damaged")
+// FormatVersion is the version of the stored format. Each head carries it, for all that it refers to.
+const FormatVersion = 1
 
-// A Hash is a SHA-256 digest.
-type Hash [sha256.Size]byte
+// An ID names a pack: the epoch in which it was begun, then random bytes.
+type ID [16]byte
 
-// Sum returns the hash of a plain chunk.
-func Sum(data []byte) Hash { return sha256.Sum256(data) }
-
-func (h Hash) String() string { return hex.EncodeToString(h[:]) }
-
-// A PackID names a pack: the epoch in which it was begun, then random bytes.
-type PackID [16]byte
-
-func newPackID(epoch uint32) (id PackID) {
+func newID(epoch uint32) (id ID) {
 	binary.BigEndian.PutUint32(id[:], epoch)
 	rand.Read(id[4:])
 	return id
 }
 
 // Epoch returns the epoch of the Writer that made the pack.
-func (id PackID) Epoch() uint32 { return binary.BigEndian.Uint32(id[:]) }
+func (id ID) Epoch() uint32 { return binary.BigEndian.Uint32(id[:]) }
 
-func (id PackID) String() string { return hex.EncodeToString(id[:]) }
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
 
 // A Location is a range of a pack.
 type Location struct {
-	Pack           PackID
+	Pack           ID
 	Offset, Length uint32
 }
 
 // A Ref names a chunk and says where it lies. The location is no part of any hash, so a chunk
 // can move to another pack while everything above it keeps its identity.
 type Ref struct {
-	Hash   Hash
+	Hash   chunks.Hash
 	Linked bool
 	Location
 }
 
 const (
 	identitySize = sha256.Size + 1
-	locationSize = len(PackID{}) + 8
+	locationSize = len(ID{}) + 8
 )
 
 // Same reports whether two references name the same chunk, wherever its copies lie.
@@ -78,12 +71,12 @@ func (r Ref) appendLocation(b []byte) []byte {
 
 func parseRef(identity, location []byte) Ref {
 	return Ref{
-		Hash:   Hash(identity),
+		Hash:   chunks.Hash(identity),
 		Linked: identity[sha256.Size] != 0,
 		Location: Location{
-			Pack:   PackID(location),
-			Offset: binary.BigEndian.Uint32(location[len(PackID{}):]),
-			Length: binary.BigEndian.Uint32(location[len(PackID{})+4:]),
+			Pack:   ID(location),
+			Offset: binary.BigEndian.Uint32(location[len(ID{}):]),
+			Length: binary.BigEndian.Uint32(location[len(ID{})+4:]),
 		},
 	}
 }

@@ -1,7 +1,12 @@
+// Package chunks has the stores that package jetstreamfs keeps its content in: a folder, a cache in front
+// of another store, or one of your own. Package s3 adds MinIO and S3. What the objects hold is no part of the API.
 package chunks
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"iter"
 )
 
@@ -24,3 +29,17 @@ type Object struct {
 	Name string
 	Size int64
 }
+
+// MaxSize is the size of the largest chunk of a file. With its headers, it fits one NATS message.
+const MaxSize = 768 << 10
+
+// ErrCorrupt says that stored bytes are not the ones that their reference names.
+var ErrCorrupt = errors.New("stored data is damaged")
+
+// A Hash is a SHA-256 digest.
+type Hash [sha256.Size]byte
+
+// Sum returns the hash of a chunk.
+func Sum(data []byte) Hash { return sha256.Sum256(data) }
+
+func (h Hash) String() string { return hex.EncodeToString(h[:]) }

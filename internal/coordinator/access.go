@@ -128,3 +128,16 @@ func (c *Coordinator) allowRead(this *call, workspace *jetstreamfs.Workspace, op
 	_, err := c.allow(this, workspace.Info(), policy.Input{Action: policy.ActionRead, Operation: operation, Path: string(path)})
 	return err
 }
+
+func (c *Coordinator) allowAdmin(this *call, workspace, operation string) error {
+	return c.allowByName(this, workspace, policy.Input{Action: policy.ActionAdmin, Operation: operation})
+}
+
+func (c *Coordinator) allowLooking(this *call, workspace, operation string) error {
+	return c.allowByName(this, workspace, policy.Input{Action: policy.ActionRead, Operation: operation})
+}
+
+// allowKeeping asks policy about a write that changes no file. Its answer also says which paths are regenerated.
+func (c *Coordinator) allowKeeping(this *call, workspace jetstreamfs.Info, operation string) (policy.Decision, error) {
+	return c.allow(this, workspace, policy.Input{Action: policy.ActionCommit, Operation: operation})
+}

@@ -2,7 +2,9 @@ package coordinator
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/berth/berth/internal/audit"
@@ -100,4 +102,16 @@ func (c *Coordinator) mayAudit(this *call, event *audit.Event) (bool, error) {
 		workspace = jetstreamfs.Info{Name: logged.Name, Settings: jetstreamfs.Settings{Labels: logged.Labels}}
 	}
 	return c.sees(this, workspace, owner, "audit")
+}
+
+func (c *Coordinator) startLog(ctx context.Context) error {
+	if c.settings.AuditDays > 0 {
+		if err := c.fleet.Decisions.Retain(ctx, time.Duration(c.settings.AuditDays)*24*time.Hour); err != nil {
+			return fmt.Errorf("set the decision log's retention: %w", err)
+		}
+	}
+	if c.settings.receiver != nil {
+		c.tasks.Go(func() { c.settings.receiver.Ship(c.ctx, c.fleet.Decisions.Shipments, c.fleet.Log) })
+	}
+	return nil
 }

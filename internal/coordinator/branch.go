@@ -13,11 +13,6 @@ import (
 	"github.com/berth/berth/pkg/policy"
 )
 
-// allowKeeping asks policy about a write that changes no file. Its answer also says which paths are regenerated.
-func (c *Coordinator) allowKeeping(this *call, workspace jetstreamfs.Info, operation string) (policy.Decision, error) {
-	return c.allow(this, workspace, policy.Input{Action: policy.ActionCommit, Operation: operation})
-}
-
 func (c *Coordinator) fork(this *call, request api.ForkRequest) (api.Workspace, error) {
 	if err := jetstreamfs.CheckName("workspace", request.Name); err != nil {
 		return api.Workspace{}, err

@@ -5,7 +5,6 @@ package coordinator
 import (
 	"context"
 	"fmt"
-	"maps"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -17,7 +16,6 @@ import (
 	"github.com/berth/berth/internal/activity"
 	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/internal/lru"
-	"github.com/berth/berth/internal/publish"
 	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/pkg/api"
 )
@@ -29,7 +27,6 @@ type Coordinator struct {
 	started  time.Time
 	policies policies
 	gates    gates
-	shelf    *publish.Shelf
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -57,7 +54,7 @@ type Coordinator struct {
 // Start starts to serve, with settings that have been loaded.
 func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordinator, err error) {
 	c := &Coordinator{
-		fleet: f, settings: settings, started: time.Now(), shelf: settings.Shelf, listings: newListings(),
+		fleet: f, settings: settings, started: time.Now(), listings: newListings(),
 		workers: workers{roster: f.Roster}, census: newCensus(f.Queue, settings.QueueLimit), recent: activity.NewReader(f.Ledger),
 	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -67,9 +64,9 @@ func Start(ctx context.Context, f *fleet.Fleet, settings *Settings) (_ *Coordina
 			c.Close(0)
 		}
 	}()
-	if err := c.startPolicy(ctx, settings); err != nil {
+	if err := c.startPolicy(ctx); err != nil {
 		return nil, err
-	} else if err := c.startLog(ctx, settings); err != nil {
+	} else if err := c.startLog(ctx); err != nil {
 		return nil, err
 	}
 	if err := c.join(ctx); err != nil {
@@ -116,34 +113,6 @@ func (c *Coordinator) join(ctx context.Context) error {
 		_, err = c.census.count(ctx)
 	}
 	return err
-}
-
-func (c *Coordinator) endpoints() map[string]handler {
-	all := map[string]handler{
-		api.SubjectExec: typed(c.exec), api.SubjectExplain: typed(c.explainJob),
-		api.SubjectPolicyPush: attaching(c.pushPolicy), api.SubjectPolicyReset: typed(c.resetPolicy),
-
-		api.SubjectTenantConfigure: typed(c.configureTenant), api.SubjectTenantList: typed(c.listTenants),
-		api.SubjectTokenCreate: typed(c.createToken), api.SubjectTokenList: typed(c.listTokens), api.SubjectTokenRevoke: typed(c.revokeToken),
-		api.SubjectSecretSet: typed(c.setSecret), api.SubjectSecretList: typed(c.listSecrets), api.SubjectSecretDelete: typed(c.deleteSecret),
-
-		api.SubjectStat: typed(c.stat), api.SubjectRead: typed(c.read), api.SubjectFind: typed(c.find),
-		api.SubjectGrep: typed(c.grep), api.SubjectWatch: typed(c.watch), api.SubjectPublish: typed(c.publish), api.SubjectUnpublish: typed(c.unpublish),
-		api.SubjectChange: attaching(c.change),
-
-		api.SubjectLog: typed(c.log), api.SubjectDiff: typed(c.diff), api.SubjectSnapshot: typed(c.snapshot),
-		api.SubjectRestore: typed(c.restore), api.SubjectUndo: typed(c.undo), api.SubjectFork: typed(c.fork),
-		api.SubjectMerge: typed(c.merge), api.SubjectCheckout: typed(c.checkout),
-
-		api.SubjectWorkspaceGet: typed(c.getWorkspace), api.SubjectWorkspaceList: typed(c.listWorkspaces),
-		api.SubjectWorkspaceConfigure: typed(c.configureWorkspace), api.SubjectWorkspaceDelete: typed(c.deleteWorkspace),
-
-		api.SubjectStatus: typed(c.status), api.SubjectActivity: typed(c.activity), api.SubjectAudit: typed(c.audit),
-		api.SubjectFsck: typed(c.fsck), api.SubjectGC: typed(c.gc), api.SubjectRecover: typed(c.recoverHeads),
-	}
-	maps.Copy(all, c.jobEndpoints())
-	maps.Copy(all, c.imageEndpoints())
-	return all
 }
 
 // Idle returns how long it has been since a request was last being served.
@@ -211,4 +180,22 @@ func (c *Coordinator) every(interval func() time.Duration, what string, work fun
 			}
 		}
 	}
+}
+
+// renew keeps the coordinator in the roster. How that goes also says whether a worker's absence from it means anything.
+func (c *Coordinator) renew(ctx context.Context) error {
+	return c.fleet.Roster.RenewCoordinator(ctx, api.Coordinator{ID: c.settings.ID, Protocol: fleet.Protocol, Started: c.started, Requests: int(c.requests.Load())})
+}
+
+func (c *Coordinator) beatRegularly() {
+	var began time.Time
+	c.every(func() time.Duration { return fleet.HeartbeatEvery - time.Since(began) }, "a heartbeat", func() error {
+		began = time.Now()
+		ctx, cancel := context.WithTimeout(c.ctx, fleet.HeartbeatEvery)
+		defer cancel()
+		return c.renew(ctx)
+	})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
+	defer cancel()
+	_ = c.fleet.Roster.RemoveCoordinator(ctx, c.settings.ID) // Failing that, it expires.
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -16,13 +15,6 @@ import (
 	"github.com/berth/berth/pkg/jetstreamfs"
 	"github.com/berth/berth/pkg/policy"
 )
-
-func (c *Coordinator) imageEndpoints() map[string]handler {
-	return map[string]handler{
-		api.SubjectImagePut: attaching(c.putImage), api.SubjectImageList: typed(c.listImages), api.SubjectImageDelete: typed(c.deleteImage),
-		api.SubjectMachineReset: typed(c.resetMachine),
-	}
-}
 
 func (c *Coordinator) allowImage(this *call, operation, name, veto string) error {
 	if err := jetstreamfs.CheckName("image", name); err != nil {
@@ -167,55 +159,4 @@ func (c *Coordinator) chooseImage(ctx context.Context, job *fleet.Job, decide fu
 			return decision, err
 		}
 	}
-}
-
-// saveMachines has a workspace's running machines saved, and brings an open revision of it up to date with that.
-// The files never depend on the machine, so a save that fails is only a warning.
-func (c *Coordinator) saveMachines(this *call, at *revision) (warning string, err error) {
-	const patience = 100 * time.Second // A client waits for two minutes.
-	ctx, cancel := context.WithTimeout(this.ctx, patience)
-	defer cancel()
-	err = c.fleet.OrderMachines(ctx, this.caller.Tenant, fleet.MachineOrder{Workspace: at.Info().ID})
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("it takes more than %v", patience)
-	}
-	if err != nil {
-		warning = fmt.Sprintf("the workspace's machine could not be saved now, so its last save stands: %v", err)
-	}
-	latest, err := at.Latest(this.ctx)
-	if err == nil {
-		at.Workspace = latest
-	}
-	return warning, err
-}
-
-// snapshotIn returns the name of the snapshot that a Ref names, if it does.
-func snapshotIn(ref api.Ref) string {
-	if strings.Trim(ref.Revision, "0123456789") == "" {
-		return ""
-	}
-	return ref.Revision
-}
-
-func (c *Coordinator) resetMachine(this *call, request api.WorkspaceRequest) (struct{}, error) {
-	key := this.key(request.Workspace)
-	if err := c.allowAdmin(this, key.Name, "machine.reset"); err != nil {
-		return struct{}{}, err
-	}
-	workspace, err := c.fleet.Store.Workspace(this.ctx, key, jetstreamfs.Existing)
-	if err != nil {
-		return struct{}{}, err
-	}
-	defer workspace.Close()
-	ctx, cancel := context.WithTimeout(this.ctx, time.Minute)
-	defer cancel()
-	order := fleet.MachineOrder{Workspace: workspace.Info().ID, Discard: true}
-	if err := c.fleet.OrderMachines(ctx, key.Tenant, order); err != nil {
-		return struct{}{}, fmt.Errorf("end the workspace's machine: %w", err)
-	}
-	if err := workspace.ForgetMachines(ctx); err != nil {
-		return struct{}{}, err
-	}
-	// A job may have started a machine from the old save in between.
-	return struct{}{}, c.fleet.OrderMachines(ctx, key.Tenant, order)
 }

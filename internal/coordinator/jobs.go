@@ -23,16 +23,6 @@ const (
 	killWait = 3 * time.Second
 )
 
-func (c *Coordinator) jobEndpoints() map[string]handler {
-	return map[string]handler{
-		api.SubjectJobRead: typed(c.readJob), api.SubjectJobKill: typed(c.killJob), api.SubjectJobList: typed(c.listJobs),
-		api.SubjectJobInput: attaching(c.feedJob), api.SubjectJobResize: typed(c.resizeJob), api.SubjectJobSignal: typed(c.signalJob),
-
-		api.SubjectPortDial: typed(c.dialPort), api.SubjectPortWrite: attaching(c.writePort),
-		api.SubjectPortRead: typed(c.readPort), api.SubjectPortClose: typed(c.closePort),
-	}
-}
-
 func (c *Coordinator) killJob(this *call, request api.JobRequest) (struct{}, error) {
 	w, err := c.follow(this, request.Job, policy.ActionAdmin, "job.kill")
 	if err != nil {

@@ -17,8 +17,7 @@ import (
 
 // policies holds the policy in force: the one that was pushed, or else that of the coordinator's own files.
 type policies struct {
-	settings *Settings
-	current  atomic.Pointer[policy.Engine]
+	current atomic.Pointer[policy.Engine]
 
 	mu      sync.Mutex
 	adopted fleet.Push
@@ -26,11 +25,10 @@ type policies struct {
 
 func (c *Coordinator) policy() *policy.Engine { return c.policies.current.Load() }
 
-func (c *Coordinator) startPolicy(ctx context.Context, settings *Settings) error {
-	c.policies.settings = settings
+func (c *Coordinator) startPolicy(ctx context.Context) error {
 	push, err := c.fleet.Policies.Pushed(ctx)
 	// Whichever changed last holds: the files or the push.
-	if err == nil && push.Revision != "" && settings.Policy != "" && push.Files != settings.digest {
+	if err == nil && push.Revision != "" && c.settings.Policy != "" && push.Files != c.settings.digest {
 		c.fleet.Log.Warn("the policy's files have changed since a policy was pushed, so they take its place", "pushed", push.Revision)
 		err = c.fleet.Policies.Push(ctx, fleet.Push{})
 	}
@@ -59,7 +57,7 @@ func (c *Coordinator) followPolicy(ctx context.Context) error {
 	if err != nil || (push == p.adopted && c.policy() != nil) {
 		return err
 	}
-	engine := p.settings.engine
+	engine := c.settings.engine
 	if push.Revision != "" {
 		archive, err := c.fleet.Policies.Archive(ctx, push.Revision)
 		if err != nil {
@@ -96,7 +94,7 @@ func (c *Coordinator) pushPolicy(this *call, _ struct{}) (api.PolicyStatus, erro
 	} else if err := c.fleet.Policies.Publish(this.ctx, engine); err != nil {
 		return api.PolicyStatus{}, err
 	}
-	return c.push(this, fleet.Push{Revision: engine.Revision(), Files: c.policies.settings.digest})
+	return c.push(this, fleet.Push{Revision: engine.Revision(), Files: c.settings.digest})
 }
 
 func unpackPolicy(ctx context.Context, packed []byte) (*policy.Engine, error) {

@@ -38,7 +38,7 @@ func (c *Coordinator) publish(this *call, request api.PublishRequest) (link api.
 		err := c.allowByName(this, key.Name, policy.Input{Action: policy.ActionPublish, Operation: "publish", Path: string(link.Path)})
 		if err == nil {
 			content := io.NewSectionReader(at.Tree.Open(this.ctx, at.Entry.Content), 0, link.Size)
-			link.URL, err = c.shelf.Put(this.ctx, publish.File{Tenant: key.Tenant, Workspace: key.Name, Name: path.Base(at.Path), Content: content, Expires: link.Expires})
+			link.URL, err = c.settings.Shelf.Put(this.ctx, publish.File{Tenant: key.Tenant, Workspace: key.Name, Name: path.Base(at.Path), Content: content, Expires: link.Expires})
 		}
 		return err
 	})
@@ -48,7 +48,7 @@ func (c *Coordinator) publish(this *call, request api.PublishRequest) (link api.
 func (c *Coordinator) unpublish(this *call, request api.WorkspaceRequest) (reply api.Unpublished, err error) {
 	key := this.key(request.Workspace)
 	if err = c.allowByName(this, key.Name, policy.Input{Action: policy.ActionAdmin, Operation: "unpublish"}); err == nil {
-		reply.Links, err = c.shelf.Withdraw(this.ctx, key.Tenant, key.Name)
+		reply.Links, err = c.settings.Shelf.Withdraw(this.ctx, key.Tenant, key.Name)
 	}
 	return reply, err
 }

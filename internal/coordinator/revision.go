@@ -57,7 +57,7 @@ func choose(this *call, workspace *jetstreamfs.Workspace, name string) (revision
 	}
 	var record jetstreamfs.Revision
 	var err error
-	if strings.Trim(name, "0123456789") == "" {
+	if isNumber(name) {
 		number, _ := strconv.ParseUint(name, 10, 64) // One that overflows is the largest, which no workspace has reached.
 		record, chosen.tree, err = workspace.At(this.ctx, number)
 	} else {
@@ -66,3 +66,13 @@ func choose(this *call, workspace *jetstreamfs.Workspace, name string) (revision
 	chosen.number = record.Number
 	return chosen, err
 }
+
+// snapshotIn returns the name of the snapshot that a Ref names, if it does.
+func snapshotIn(ref api.Ref) string {
+	if isNumber(ref.Revision) {
+		return ""
+	}
+	return ref.Revision
+}
+
+func isNumber(revision string) bool { return strings.Trim(revision, "0123456789") == "" }

@@ -74,15 +74,3 @@ func (s *Settings) Load(ctx context.Context) (err error) {
 	s.engine, err = policy.Parse(ctx, archive, policy.ParseOptions{Upgrade: true})
 	return err
 }
-
-func (c *Coordinator) startLog(ctx context.Context, settings *Settings) error {
-	if settings.AuditDays > 0 {
-		if err := c.fleet.Decisions.Retain(ctx, time.Duration(settings.AuditDays)*24*time.Hour); err != nil {
-			return fmt.Errorf("set the decision log's retention: %w", err)
-		}
-	}
-	if settings.receiver != nil {
-		c.tasks.Go(func() { settings.receiver.Ship(c.ctx, c.fleet.Decisions.Shipments, c.fleet.Log) })
-	}
-	return nil
-}

@@ -5,9 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
-	"github.com/berth/berth/internal/fleet"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -62,22 +60,4 @@ func (c *Coordinator) queues(ctx context.Context, tenant string) ([]api.Queue, e
 		queues = append(queues, api.Queue{Backend: backend, Waiting: sums[backend].Waiting, Running: sums[backend].Running})
 	}
 	return queues, nil
-}
-
-// renew keeps the coordinator in the roster. How that goes also says whether a worker's absence from it means anything.
-func (c *Coordinator) renew(ctx context.Context) error {
-	return c.fleet.Roster.RenewCoordinator(ctx, api.Coordinator{ID: c.settings.ID, Protocol: fleet.Protocol, Started: c.started, Requests: int(c.requests.Load())})
-}
-
-func (c *Coordinator) beatRegularly() {
-	var began time.Time
-	c.every(func() time.Duration { return fleet.HeartbeatEvery - time.Since(began) }, "a heartbeat", func() error {
-		began = time.Now()
-		ctx, cancel := context.WithTimeout(c.ctx, fleet.HeartbeatEvery)
-		defer cancel()
-		return c.renew(ctx)
-	})
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
-	defer cancel()
-	_ = c.fleet.Roster.RemoveCoordinator(ctx, c.settings.ID) // Failing that, it expires.
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/berth/berth/internal/textcut"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
@@ -92,7 +93,7 @@ func (x *exchange) streamJob(job string, offset int64) error {
 			if log.Result != nil {
 				return s.send("result", "", log.Result)
 			}
-			whole := wholeCharacters(log.Data)
+			whole := textcut.WholeCharacters(log.Data)
 			held = client.Output{Offset: log.Offset + int64(len(whole)), Stderr: log.Stderr, Data: log.Data[len(whole):]}
 			log.Data = whole
 			if err := sendOutput(s, log); err != nil {
@@ -101,16 +102,6 @@ func (x *exchange) streamJob(job string, offset int64) error {
 		}
 		return nil
 	})
-}
-
-// wholeCharacters returns the data without a last character that is cut short.
-func wholeCharacters(data []byte) []byte {
-	for i := len(data) - 1; i >= 0 && i > len(data)-utf8.UTFMax; i-- {
-		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
-			return data[:i]
-		}
-	}
-	return data
 }
 
 func sendOutput(s *stream, log client.Output) error {
@@ -151,7 +142,7 @@ func getJob(x *exchange, request getJobRequest) error {
 	}
 	for stream := range output {
 		if cut[stream] || result.Status == api.StatusRunning {
-			output[stream] = wholeCharacters(output[stream])
+			output[stream] = textcut.WholeCharacters(output[stream])
 		}
 	}
 	result.SetOutput(output[false], output[true])

@@ -12,6 +12,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/berth/berth/internal/textcut"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -199,7 +200,7 @@ func grep(c *call, input grepInput) (string, error) {
 			separator = "-"
 		}
 		if len(text) > matchBytes {
-			text = string(wholeCharacters([]byte(text[:matchBytes]))) + "…"
+			text = string(textcut.WholeCharacters([]byte(text[:matchBytes]))) + "…"
 		}
 		return p.add("%s%s%d%[2]s%[4]s", showPath(line.Path), separator, line.Number, text)
 	})

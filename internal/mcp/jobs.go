@@ -15,6 +15,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/berth/berth/internal/textcut"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/client"
 )
@@ -182,7 +183,7 @@ func (c *clip) text(job string) string {
 	if c.size <= answerBytes {
 		return string(c.head) + string(c.tail)
 	}
-	head, tail := wholeCharacters(c.head), c.tail[len(c.tail)-tailBytes:]
+	head, tail := textcut.WholeCharacters(c.head), c.tail[len(c.tail)-tailBytes:]
 	if at := bytes.LastIndexByte(head, '\n'); at >= len(head)-lineBytes {
 		head = head[:at+1]
 	}
@@ -260,7 +261,7 @@ func output(c *call, input outputInput) (string, error) {
 			out = out[:at+1]
 		}
 	}
-	out = wholeCharacters(out)
+	out = textcut.WholeCharacters(out)
 	return fmt.Sprintf("%s%s[%s: call again with offset=%d]", note, endLine(string(out)), state, start+int64(len(out))), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/berth/berth/internal/textcut"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -106,7 +107,7 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 func (w *lineWriter) give() error {
 	line := string(w.line)
 	if w.dropped > 0 {
-		whole := wholeCharacters(w.line)
+		whole := textcut.WholeCharacters(w.line)
 		line = fmt.Sprintf("%s… [the line has %d more bytes: see them with exec and cut -b]", whole, w.dropped+len(w.line)-len(whole))
 	}
 	w.line, w.dropped = w.line[:0], 0
@@ -119,16 +120,6 @@ func (w *lineWriter) finish(err error) error {
 		return err
 	}
 	return w.give()
-}
-
-// wholeCharacters returns the data without a last character that is cut short.
-func wholeCharacters(data []byte) []byte {
-	for i := len(data) - 1; i >= 0 && i > len(data)-utf8.UTFMax; i-- {
-		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
-			return data[:i]
-		}
-	}
-	return data
 }
 
 // showPath quotes a path that could pass for more lines of an answer.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -80,4 +81,16 @@ func (d *doorkeeper) account(tenant string) (*server.Account, error) {
 		err = account.SetServiceImportSharing(fleet, tenancy.TokenPrefix+">", true)
 	}
 	return account, err
+}
+
+// disconnect closes a user's connections.
+func (d *doorkeeper) disconnect(user string) error {
+	listing, err := d.server.Connz(&server.ConnzOptions{Username: true, User: user, Limit: math.MaxInt32})
+	if err != nil {
+		return err
+	}
+	for _, connection := range listing.Conns {
+		_ = d.server.DisconnectClientByID(connection.Cid) // It may have gone by itself.
+	}
+	return nil
 }

@@ -28,10 +28,6 @@ func (s *Server) serveHTTP(listener net.Listener, settings *Settings, ledger *fl
 	return err
 }
 
-func (s *Server) atClose(stop func()) {
-	s.cleanups = append(s.cleanups, func() error { stop(); return nil })
-}
-
 // listen takes a loopback port, or any free one if that is in use.
 func listen(port int) (net.Listener, error) {
 	if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {

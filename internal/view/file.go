@@ -29,9 +29,6 @@ type File struct {
 // Stream returns what FS.Descriptor gave, if the file is a pipe opened through /dev. Close does not close it.
 func (f *File) Stream() any { return f.stream }
 
-// Appending reports whether the file was opened with O_APPEND.
-func (f *File) Appending() bool { return f.appending }
-
 // Stat describes the open file.
 func (f *File) Stat() Info {
 	defer f.view.lock()()

@@ -10,6 +10,8 @@ import (
 	"path"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/berth/berth/internal/sniff"
 )
 
 const (
@@ -48,7 +50,7 @@ func damaged(err error) error {
 
 // openArchive takes the file over.
 func openArchive(file *os.File, platform v1.Platform) (*Image, error) {
-	stream, compressed, err := decompress(io.NewSectionReader(file, 0, 512))
+	stream, compressed, err := decompress(io.NewSectionReader(file, 0, sniff.Bytes))
 	if err == nil {
 		_ = stream.Close()
 	}

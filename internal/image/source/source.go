@@ -21,6 +21,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/berth/berth/internal/sniff"
 )
 
 // RegistryPrefix marks the name of an image in a registry.
@@ -141,9 +143,9 @@ func (v *verifier) Read(p []byte) (int, error) {
 // decompress tells the formats apart by content, and reports whether it was any.
 func decompress(stored io.Reader) (stream io.ReadCloser, compressed bool, err error) {
 	buffered := bufio.NewReaderSize(stored, 256<<10)
-	start, _ := buffered.Peek(512) // A fault comes again with the next read.
+	start, _ := buffered.Peek(sniff.Bytes) // A fault comes again with the next read.
 	switch {
-	case len(start) == 512 && bytes.HasPrefix(start[257:], []byte("ustar")):
+	case sniff.IsTar(start):
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
 		stream, err = gzip.NewReader(buffered)
 		return stream, true, err

@@ -47,7 +47,8 @@ func governance(b *bench) {
 	governed := &bench{ctx: b.ctx, dir: must(os.MkdirTemp(b.dir, ""))}
 	defer governed.stop()
 	governed.start()
-	governed.push(hundredRules())
+	// A rule reads the command, and no two jobs have the same, so that none gets a remembered answer.
+	governed.push(hundredRules() + `deny contains "piped" if contains(input.exec.command, "| sh")`)
 	var holders []*bench
 	for i := range 1000 {
 		token := must(governed.CreateToken(b.ctx, api.CreateTokenRequest{Tenant: "acme", Name: fmt.Sprint("agent-", i), Workspaces: []string{"w"}}))
@@ -60,10 +61,10 @@ func governance(b *bench) {
 	for _, server := range []*bench{b, holders[0]} {
 		must(server.Workspace("w").WriteFile(b.ctx, "f", []byte(strings.Repeat("a line with x\na line without\n", 50))))
 	}
-	const script = "cat f | grep x | wc -l"
 	turn := 0
+	script := func() string { turn++; return fmt.Sprint("cat f | grep x | wc -l #", turn) }
 	compare("A job under 100 rules and 1,000 tokens, against none", 1.15, 2000,
-		func() { turn++; holders[turn%len(holders)].exec("w", api.BackendIsolate, script) }, func() { b.exec("w", api.BackendIsolate, script) })
+		func() { holders[turn/2%len(holders)].exec("w", api.BackendIsolate, script()) }, func() { b.exec("w", api.BackendIsolate, script()) })
 }
 
 // proxy has curl fetch the same bytes in a container, through the proxy, and on the host, directly.

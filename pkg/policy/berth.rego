@@ -185,7 +185,9 @@ berth_run(backend, reason) := {
 
 berth_image := image if true
 
-else := object.get(input.exec, "image", "")
+else := input.exec.image if true
+
+else := ""
 
 berth_refuse(status, reason) := {"allow": false, "status": status, "reason": reason}
 

@@ -11,7 +11,7 @@ import (
 // HiddenPaths returns the patterns of the paths that a caller does not see in a workspace. After an error it may see nothing.
 func (e *Engine) HiddenPaths(ctx context.Context, caller Caller, workspace Workspace) (patterns []string, err error) {
 	if e.hides || workspace.Labels["hidden"] != "" {
-		err = evaluate(ctx, e.hidden, Input{Action: ActionRead, Caller: caller, Workspace: workspace}.value(), timeLimit, &patterns)
+		err = e.hidden.evaluate(ctx, Input{Action: ActionRead, Caller: caller, Workspace: workspace}.value(), timeLimit, &patterns)
 	}
 	return patterns, err
 }

@@ -3,11 +3,9 @@
 package policy
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,8 +16,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
+	"github.com/berth/berth/internal/lru"
 	"github.com/berth/berth/internal/policysource"
-	"github.com/berth/berth/internal/stack"
 	"github.com/berth/berth/pkg/api"
 )
 
@@ -32,12 +30,13 @@ const (
 
 // An Engine is one revision of a policy. It is safe for concurrent use.
 type Engine struct {
-	archive      []byte
-	revision     string
-	query        rego.PreparedEvalQuery
+	archive  []byte
+	revision string
+	decision query
+	// Unless a rule could see input.changes, a million changes need not be listed.
 	readsChanges bool
 	// hidden is asked only if the operator's rules add to it, or the workspace has the label.
-	hidden rego.PreparedEvalQuery
+	hidden query
 	hides  bool
 }
 
@@ -59,36 +58,20 @@ func compile(ctx context.Context, archive []byte) (*Engine, error) {
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, compiler.Errors
 	}
-	hash := sha256.Sum256(archive)
-	e := &Engine{archive: archive, revision: hex.EncodeToString(hash[:10]), readsChanges: readsChanges(compiler)}
+	hash, reach := sha256.Sum256(archive), reachOf(compiler)
+	e := &Engine{archive: archive, revision: hex.EncodeToString(hash[:10]), readsChanges: reach.includes("changes")}
 	e.hides = slices.ContainsFunc(compiler.GetRules(ast.MustParseRef("data.berth.hidden")), func(rule *ast.Rule) bool {
 		return rule.Location.File != builtInName
 	})
 	store := inmem.NewFromObjectWithOpts(all.Data, inmem.OptReturnASTValuesOnRead(true))
-	for query, prepared := range map[string]*rego.PreparedEvalQuery{"data.berth.decision": &e.query, "data.berth.hidden": &e.hidden} {
-		*prepared, err = rego.New(rego.Query(query), rego.Compiler(compiler), rego.StrictBuiltinErrors(true), rego.Store(store)).PrepareForEval(ctx)
+	for text, q := range map[string]*query{"data.berth.decision": &e.decision, "data.berth.hidden": &e.hidden} {
+		q.reach, q.answers = reach, lru.New[[sha256.Size]byte, []byte](answerCacheBytes)
+		q.prepared, err = rego.New(rego.Query(text), rego.Compiler(compiler), rego.StrictBuiltinErrors(true), rego.Store(store)).PrepareForEval(ctx)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return e, nil
-}
-
-// readsChanges reports whether any rule could see input.changes. If none can, a million changes need not be listed.
-func readsChanges(compiler *ast.Compiler) (reads bool) {
-	for _, module := range compiler.Modules {
-		ast.WalkRefs(module, func(ref ast.Ref) bool {
-			if ref.HasPrefix(ast.InputRootRef) {
-				var field ast.String
-				if len(ref) > 1 {
-					field, _ = ref[1].Value.(ast.String)
-				}
-				reads = reads || field == "" || field == "changes"
-			}
-			return false
-		})
-	}
-	return reads
 }
 
 // Revision identifies the policy's text and data.
@@ -111,7 +94,7 @@ func (e *Engine) Decide(ctx context.Context, input Input) (Decision, error) {
 		limit += time.Duration(len(changes)) * timePerChange
 	}
 	var decision Decision
-	err := evaluate(ctx, e.query, value, limit, &decision)
+	err := e.decision.evaluate(ctx, value, limit, &decision)
 	if err == nil && decision.Allow {
 		err = e.complete(ctx, input, &decision)
 	}
@@ -134,32 +117,6 @@ func (e *Engine) complete(ctx context.Context, input Input, decision *Decision) 
 		return nil
 	}
 	return e.completePaths(ctx, input, decision)
-}
-
-// evaluate decodes a query's value. Its errors are worded as reasons to deny.
-func evaluate(ctx context.Context, query rego.PreparedEvalQuery, input ast.Value, limit time.Duration, into any) error {
-	stack.Reserve()
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	results, err := query.Eval(limited, rego.EvalParsedInput(input))
-	switch {
-	case err != nil && limited.Err() != nil:
-		return fmt.Errorf("policy ran past its time limit of %v", limit)
-	case err != nil:
-		return fmt.Errorf("policy failed: %w", err)
-	case len(results) != 1:
-		return errors.New("policy gave no decision")
-	}
-	data, err := json.Marshal(results[0].Expressions[0].Value)
-	if err == nil {
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(into)
-	}
-	if err != nil {
-		return fmt.Errorf("policy gave a malformed decision: %w", err)
-	}
-	return nil
 }
 
 func refusal(format string, args ...any) Decision {

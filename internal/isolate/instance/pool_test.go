@@ -43,12 +43,14 @@ func TestRenewalLeavesNoTrace(t *testing.T) {
 	if err != nil || !bytes.HasPrefix(guest.Memory.Bytes[3*PageSize:], []byte("booted")) {
 		t.Fatalf("an instance does not start from the snapshot: %v", err)
 	}
-	for i := 0; i < len(guest.Memory.Bytes); i += 1021 {
-		guest.Memory.Bytes[i]++
-	}
-	guest.globals[0].Set(1)
-	if !pool.snapshot.renew(guest.Instance) || !bytes.Equal(guest.Memory.Bytes, pool.snapshot.image) || guest.globals[0].Get() != 7 {
-		t.Error("a renewed instance differs from the snapshot")
+	for _, stride := range []int{50_021, 70_001, 1021, 50_021} { // A few pages are overwritten, and many are dropped.
+		for i := 0; i < len(guest.Memory.Bytes); i += stride {
+			guest.Memory.Bytes[i]++
+		}
+		guest.globals[0].Set(1)
+		if !pool.snapshot.renew(guest.Instance) || !bytes.Equal(guest.Memory.Bytes, pool.snapshot.image) || guest.globals[0].Get() != 7 {
+			t.Errorf("renewed after a write every %d bytes, an instance differs from the snapshot", stride)
+		}
 	}
 	var burst []plainGuest
 	for range 8 {

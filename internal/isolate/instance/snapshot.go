@@ -76,15 +76,27 @@ func (s *snapshot) fits(in *Instance) bool {
 	return !in.Crashed && len(in.Memory.Bytes) == len(s.image)
 }
 
+// Overwriting a page is far cheaper than dropping it and faulting on it again. So an instance keeps this much besides its hot pages.
+const maxKeptBytes = 512 << 10
+
 // renew gives a spent instance the snapshot's state.
 func (s *snapshot) renew(in *Instance) bool {
 	written := writtenPages(in.Memory.Bytes)
+	var runs [][2]int
+	size := 0
 	for page := 0; page < len(s.hot); page++ {
 		first := page
 		for page < len(s.hot) && !s.hot[page] && written(page) {
 			page++
 		}
-		if page > first && revert(pages(in.Memory.Bytes, first, page), s.file, first*hostPage) != nil {
+		if page > first {
+			runs, size = append(runs, [2]int{first, page}), size+(page-first)*hostPage
+		}
+	}
+	for _, run := range runs {
+		if region := pages(in.Memory.Bytes, run[0], run[1]); size <= maxKeptBytes {
+			copy(region, pages(s.image, run[0], run[1]))
+		} else if revert(region, s.file, run[0]*hostPage) != nil {
 			return false
 		}
 	}

@@ -39,7 +39,6 @@ func TestDispatch(t *testing.T) {
 		"a job that was given back is waiting":     killingAReturnedJob,
 		"a coordinator drains":                     drainingACoordinator,
 		"an old worker leaves a newer job":         upgrading,
-		"an earlier version's consumer gives way":  replacingAnOldConsumer,
 		"a request has a deadline":                 boundingRequests,
 	})
 }
@@ -331,15 +330,6 @@ func upgrading(r *rig) {
 	if result := must(r.operator.Exec(r.ctx, detached(isolate, "true"))); result.Status != api.StatusFailed {
 		r.Errorf("with only a worker that is too old, a job gave %+v", result)
 	}
-}
-
-func replacingAnOldConsumer(r *rig) {
-	must(must(jetstream.New(r.shared.Conn)).CreateConsumer(r.ctx, "BERTH_QUEUE", jetstream.ConsumerConfig{
-		Durable: "shared_isolate", FilterSubject: "berth.internal.queue.shared.isolate.*.*", AckPolicy: jetstream.AckExplicitPolicy,
-	}))
-	r.coordinator("c")
-	r.worker("w", isolate, 1)
-	r.expect(r.submit(r.operator, detached(isolate, "quick")), api.StatusExited, "")
 }
 
 func boundingRequests(r *rig) {

@@ -20,8 +20,6 @@ const (
 	wakeEvery = time.Second
 	// maxWorkers is how many may wait on one line.
 	maxWorkers = 10_000
-	// errOverlap is JetStream's code for two consumers of a work queue whose filters overlap.
-	errOverlap jetstream.ErrorCode = 10100
 )
 
 // A Lane is a part of the queue.
@@ -78,10 +76,6 @@ func (q *Queue) Consumer(ctx context.Context, line Line) (jetstream.Consumer, er
 	}
 	consumer, err := q.stream.Consumer(ctx, config.Durable)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		consumer, err = q.stream.CreateOrUpdateConsumer(ctx, config)
-	}
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errOverlap {
-		_ = q.stream.DeleteConsumer(ctx, consumerName(string(line.Lane))) // An earlier version had one for the whole lane.
 		consumer, err = q.stream.CreateOrUpdateConsumer(ctx, config)
 	}
 	return consumer, err

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"context"
 	"errors"
 	"iter"
 	"maps"
@@ -33,28 +32,28 @@ func (c *Coordinator) killJob(this *call, request api.JobRequest) (struct{}, err
 		return struct{}{}, err
 	}
 	// The caller's next job may want its port, or the files that it wrote last.
-	for start, looked := time.Now(), false; w.ending == nil && time.Since(start) < killWait && w.nextWithin(killWait/12) == nil; {
+	for start, looked := time.Now(), false; w.ending == nil && (!looked || time.Since(start) < killWait) && w.nextWithin(killWait/12) == nil; {
 		if w.ending == nil && !looked {
-			w.ending, looked = w.withdraw(), true
+			looked = w.withdraw() == nil
 		}
 	}
 	return struct{}{}, nil
 }
 
-// withdraw ends a killed job that still waits in the queue. Failing that, the worker that gets it does.
-func (w *waiter) withdraw() *fleet.Ending {
-	ctx, cancel := context.WithTimeout(w.ctx, killWait)
-	defer cancel()
-	job, _ := w.fleet.Queue.Find(ctx, w.ticket)
-	state, err := w.fleet.Ledger.State(ctx, w.ticket.Ref())
-	if job == nil || err != nil || job.Taken(state) {
-		return nil
+// withdraw ends a killed job if it still waits in the queue.
+func (w *waiter) withdraw() error {
+	job, err := w.fleet.Queue.Find(w.ctx, w.ticket)
+	if job == nil {
+		return err
 	}
-	ending, _ := w.fleet.Ledger.Withdraw(ctx, job.Ticket, api.StatusKilled, fleet.KilledWaiting)
-	if ending != nil {
-		w.fleet.Queue.Remove(ctx, *job)
+	state, err := w.fleet.Ledger.State(w.ctx, w.ticket.Ref())
+	if err != nil || job.Taken(state) {
+		return err
 	}
-	return ending
+	if w.ending, err = w.fleet.Ledger.Withdraw(w.ctx, job.Ticket, api.StatusKilled, fleet.KilledWaiting); w.ending != nil {
+		w.fleet.Queue.Remove(w.ctx, *job)
+	}
+	return err
 }
 
 var errEnded = errors.New("the job has ended")

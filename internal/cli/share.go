@@ -26,13 +26,13 @@ func (a *app) sharingCommands() []*cobra.Command {
 }
 
 func (a *app) publishCommand() *cobra.Command {
-	var ttl time.Duration
+	ttlMS := new(time.Hour.Milliseconds())
 	command := a.readingAction("publish PATH...", "Print a link to a copy of a file, which expires", cobra.MinimumNArgs(1), func(w client.Workspace, paths []string) error {
-		if ttl < time.Second {
-			return invalid("--ttl is from 1s to 168h")
+		if *ttlMS < 1000 {
+			return invalid("--ttl is from 1s to 7d")
 		}
 		for _, path := range paths {
-			link, err := w.Publish(a.ctx, api.PublishRequest{Path: api.Text(path), TTLMS: ttl.Milliseconds()})
+			link, err := w.Publish(a.ctx, api.PublishRequest{Path: api.Text(path), TTLMS: *ttlMS})
 			if err == nil {
 				err = a.show(link, "%s", link.URL)
 			}
@@ -42,7 +42,7 @@ func (a *app) publishCommand() *cobra.Command {
 		}
 		return nil
 	})
-	command.Flags().DurationVar(&ttl, "ttl", time.Hour, "how long the link works, up to 168h")
+	command.Flags().Func("ttl", "how `long` the link works, up to 7d (default: 1h)", milliseconds(&ttlMS))
 	return command
 }
 
@@ -57,19 +57,19 @@ func (a *app) unpublishCommand() *cobra.Command {
 }
 
 func (a *app) previewCommand() *cobra.Command {
-	var ttl time.Duration
+	ttlMS := new((8 * time.Hour).Milliseconds())
 	command := a.command("preview PORT", "Print a link to a web server in a workspace's machine", cobra.ExactArgs(1), func(args []string) error {
 		port, err := strconv.ParseUint(args[0], 10, 16)
-		if err != nil || ttl < time.Second {
-			return invalid("give a port from 1 to 65535, and a --ttl from 1s to 168h")
+		if err != nil || *ttlMS < 1000 {
+			return invalid("give a port from 1 to 65535, and a --ttl from 1s to 7d")
 		}
 		var preview gateway.Preview
-		if err := a.post("/v1/workspaces/"+url.PathEscape(a.workspace())+"/previews", map[string]any{"port": port, "ttl_ms": ttl.Milliseconds()}, &preview); err != nil {
+		if err := a.post("/v1/workspaces/"+url.PathEscape(a.workspace())+"/previews", map[string]any{"port": port, "ttl_ms": *ttlMS}, &preview); err != nil {
 			return err
 		}
 		return a.show(preview, "%s", preview.URL)
 	})
-	command.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the link works, up to 168h")
+	command.Flags().Func("ttl", "how `long` the link works, up to 7d (default: 8h)", milliseconds(&ttlMS))
 	return command
 }
 

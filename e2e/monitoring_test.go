@@ -55,14 +55,14 @@ func TestAFleetIsObservable(t *testing.T) {
 	t.Cleanup(server.Close)
 	f, gateway := newFleet(t), servers.FreeAddress(t)
 	f.processes["coordinator"].Signal(syscall.SIGTERM)
-	f.own = append(f.own, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL, "OTEL_BSP_SCHEDULE_DELAY=100", "BERTH_HTTP=http://a.clients.variable")
+	f.own = append(f.own, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL, "OTEL_BSP_SCHEDULE_DELAY=100")
 	at := map[string]string{}
 	for id, args := range map[string][]string{
 		"watched": {"coordinator", "--gateway", gateway}, "isolate": {"isolate-worker", "--isolate-slots", "2"}, "linux": {"vm-worker"},
 		"unfit": {"vm-worker", "--driver", "qemu", "--qemu", "/no/qemu"},
 	} {
 		at[id] = servers.FreeAddress(t)
-		f.start(id, args[0], append(args[1:], "--http", at[id])...)
+		f.start(id, args[0], append(args[1:], "--monitor", at[id])...)
 	}
 	eventually(t, "the unfit worker says so", func() bool { return strings.Contains(get(at["unfit"], "/readyz"), "vm backend is unavailable") })
 	f.awaitWorkers(3)

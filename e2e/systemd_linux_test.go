@@ -37,7 +37,7 @@ func TestTheSystemdUnitsCommand(t *testing.T) {
 	variables := slices.DeleteFunc(strings.Fields(unit["Environment"]), func(variable string) bool { return strings.Contains(variable, "=/var/") })
 	u, _ := newHome(t)
 	server := u.command(strings.Fields(unit["ExecStart"])[1:]...)
-	server.Env = slices.Concat(u.env, variables, []string{"BERTH_HTTP=" + address, "BERTH_LOG_FORMAT=json"})
+	server.Env = slices.Concat(u.env, variables, []string{"BERTH_MONITOR=" + address, "BERTH_LOG_FORMAT=json"})
 	var log strings.Builder
 	server.Stderr = &log
 	check(server.Start())

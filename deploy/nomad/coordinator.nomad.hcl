@@ -149,7 +149,7 @@ job "berth-coordinator" {
         args = concat([
           "--id", "coordinator-${NOMAD_SHORT_ALLOC_ID}",
           "--state-dir", "${NOMAD_TASK_DIR}/state",
-          "--http", "${NOMAD_ADDR_http}",
+          "--monitor", "${NOMAD_ADDR_http}",
           "--log-format", "json",
           "--gateway", "${NOMAD_ADDR_gateway}",
         ], var.args)

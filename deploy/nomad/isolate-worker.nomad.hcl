@@ -163,7 +163,7 @@ job "berth-isolate-worker" {
         args = concat([
           "--id", "isolate-${NOMAD_SHORT_ALLOC_ID}",
           "--state-dir", "${NOMAD_TASK_DIR}/state",
-          "--http", "${NOMAD_ADDR_http}",
+          "--monitor", "${NOMAD_ADDR_http}",
           "--log-format", "json",
           "--drain", "${var.drain_seconds}s",
           "--isolate-slots", format("%d", var.slots),

@@ -189,7 +189,7 @@ job "berth-vm-worker" {
         args = concat([
           "--id", "linux-${NOMAD_SHORT_ALLOC_ID}",
           "--state-dir", "${NOMAD_TASK_DIR}/state",
-          "--http", "${NOMAD_ADDR_http}",
+          "--monitor", "${NOMAD_ADDR_http}",
           "--log-format", "json",
           "--drain", "${var.drain_seconds}s",
           "--driver", var.driver,

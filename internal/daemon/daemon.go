@@ -49,12 +49,12 @@ type Process struct {
 
 type settings struct {
 	storage
-	telemetry                            telemetry.Settings
-	options                              fleet.Options
-	natsURL, context, id, stateDir, http string
-	replicas                             int
-	cacheMB                              int64
-	drain                                time.Duration
+	telemetry                               telemetry.Settings
+	options                                 fleet.Options
+	natsURL, context, id, stateDir, monitor string
+	replicas                                int
+	cacheMB                                 int64
+	drain                                   time.Duration
 }
 
 // Main runs a program and returns its exit status.
@@ -74,7 +74,7 @@ func Main(program Program, args []string) int {
 	flags.Int64Var(&s.cacheMB, "cache-mb", 256, "how much of the workspaces is cached in memory, in MiB")
 	flags.StringVar(&s.id, "id", "", "`name` that no other running process has (default: a random one)")
 	flags.StringVar(&s.stateDir, "state-dir", "", "`folder` of this process's own, for caches and scratch space (default: a temporary one)")
-	flags.StringVar(&s.http, "http", "", "`address` at which to serve /healthz, /readyz and /metrics")
+	flags.StringVar(&s.monitor, "monitor", "", "`address` at which to serve /healthz, /readyz and /metrics")
 	s.telemetry.Flags(flags)
 	flags.DurationVar(&s.drain, "drain", 30*time.Second, "how long the jobs and requests in hand get to end after SIGTERM")
 	if slices.Equal(args, []string{"--version"}) { // It is no flag, or BERTH_VERSION would set it.
@@ -120,7 +120,7 @@ func (s *settings) run(ctx context.Context, program Program) (err error) {
 			return err
 		}
 	}
-	stopProbes, err := process.Health.Listen(s.http)
+	stopProbes, err := process.Health.Listen(s.monitor)
 	if err != nil {
 		return err
 	}

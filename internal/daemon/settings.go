@@ -33,8 +33,7 @@ func FleetOptions() (fleet.Options, error) {
 func FromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		value := os.Getenv(variable(flag.Name))
-		// As a URL, BERTH_HTTP is a client's: it is what berth env prints.
-		if value != "" && !flag.Changed && (flag.Name != "http" || !strings.Contains(value, "://")) {
+		if value != "" && !flag.Changed {
 			if setErr := flag.Value.Set(value); setErr != nil {
 				err = errors.Join(err, fmt.Errorf("%s=%q is not a valid %s", variable(flag.Name), value, flag.Value.Type()))
 			}

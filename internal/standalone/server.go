@@ -54,7 +54,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	}
 	s.Address.Policy = settings.Policy
 	serving := s.health.Part()
-	stopProbes, err := s.health.Listen(settings.HTTP)
+	stopProbes, err := s.health.Listen(settings.Monitor)
 	if err != nil {
 		return nil, err
 	}

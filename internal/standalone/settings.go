@@ -30,8 +30,8 @@ type Settings struct {
 	Gateway gateway.Settings
 
 	Telemetry telemetry.Settings
-	// HTTP is an address at which the probes and the metrics need no token.
-	HTTP string
+	// Monitor is an address at which the probes and the metrics need no token.
+	Monitor string
 }
 
 // ReadSettings returns the settings that the BERTH_* variables give.
@@ -45,7 +45,7 @@ func ReadSettings() (*Settings, error) {
 	s.Linux.Flags(flags)
 	s.Gateway.Flags(flags)
 	s.Telemetry.Flags(flags)
-	flags.StringVar(&s.HTTP, "http", "", "")
+	flags.StringVar(&s.Monitor, "monitor", "", "")
 	if err := errors.Join(daemon.FromEnvironment(flags), s.Telemetry.Check()); err != nil {
 		return nil, err
 	}

@@ -160,7 +160,7 @@ func (c *Cluster) Start(name, program string, args ...string) *Process {
 		"AWS_ACCESS_KEY_ID=" + c.S3.AccessKey, "AWS_SECRET_ACCESS_KEY=" + c.S3.SecretKey,
 		"PATH=" + os.Getenv("PATH"), "BERTH_CODE_CACHE=" + filepath.Join(cache, "berth", "wazero"), "TZ=UTC",
 	}, c.options.Env)
-	own := []string{filepath.Join(c.options.Programs, program), "--id", name, "--state-dir", c.t.TempDir(), "--http", p.Address, "--drain", "1s"}
+	own := []string{filepath.Join(c.options.Programs, program), "--id", name, "--state-dir", c.t.TempDir(), "--monitor", p.Address, "--drain", "1s"}
 	p.launch(c.t, append(own, args...), env)
 	return p
 }

@@ -31,7 +31,7 @@ func main() {
 		Run: func(ctx context.Context, process daemon.Process) error {
 			if key := os.Getenv("BERTH_AUTH_KEY"); key != "" {
 				var stop func()
-				if err := process.Await(ctx, func() (err error) {
+				if err := process.AwaitUnless(ctx, callout.ErrWrongKey, func() (err error) {
 					stop, err = callout.Start(process.Conn.Opts, key, process.Tenants, process.Log)
 					return err
 				}); err != nil {

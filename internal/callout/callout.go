@@ -27,12 +27,13 @@ const (
 // Password returns User's, which follows from the key, so that a coordinator needs only the one secret.
 func Password(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte("password "+key))) }
 
-var errWrongKey = errors.New("BERTH_AUTH_KEY is not the key that berth nats-config wrote")
+// ErrWrongKey says that the servers were set up for another key.
+var ErrWrongKey = errors.New("BERTH_AUTH_KEY is not the key that berth nats-config wrote")
 
 // CheckKey refuses a key that is set, and that Start never could use.
 func CheckKey(key string) error {
 	if _, err := nkeys.FromSeed([]byte(key)); key != "" && err != nil {
-		return errWrongKey
+		return ErrWrongKey
 	}
 	return nil
 }
@@ -47,13 +48,15 @@ type service struct {
 func Start(fleet nats.Options, key string, tenants *tenancy.Registry, log *slog.Logger) (stop func(), err error) {
 	s := service{tenants: tenants}
 	if s.issuer, err = nkeys.FromSeed([]byte(key)); err != nil {
-		return nil, errWrongKey
+		return nil, ErrWrongKey
 	}
 	options := fleet
 	options.User, options.Password, options.UserInfo, options.Name = User, Password(key), nil, fleet.Name+" auth"
 	options.Token, options.Nkey, options.SignatureCB, options.UserJWT, options.RetryOnFailedConnect = "", "", nil, nil, false
 	conn, err := options.Connect()
-	if err != nil {
+	if errors.Is(err, nats.ErrAuthorization) {
+		return nil, ErrWrongKey
+	} else if err != nil {
 		return nil, fmt.Errorf("connect for the auth callout: %w", err)
 	}
 	tenants.Disconnect = func(user string) error { return disconnect(conn, user) }
@@ -77,6 +80,8 @@ func Start(fleet nats.Options, key string, tenants *tenancy.Registry, log *slog.
 	return conn.Close, err
 }
 
+// answer refuses only a token that is known to be bad. A client that is refused twice stops reconnecting,
+// so one whose token cannot be looked up just now is told nothing: it times out, and tries again.
 func (s service) answer(data []byte) (string, error) {
 	request, err := jwt.DecodeAuthorizationRequestClaims(string(data))
 	if err != nil {
@@ -86,8 +91,10 @@ func (s service) answer(data []byte) (string, error) {
 	}
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
-	if response.Jwt, err = s.admit(request); err != nil {
+	if response.Jwt, err = s.admit(request); errors.Is(err, tenancy.ErrUnauthorized) {
 		response.Error = err.Error()
+	} else if err != nil {
+		return "", err
 	}
 	return response.Encode(s.issuer)
 }

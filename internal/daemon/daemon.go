@@ -22,8 +22,11 @@ import (
 	"github.com/berth/berth/internal/natsenv"
 	"github.com/berth/berth/internal/telemetry"
 	"github.com/berth/berth/internal/version"
+	"github.com/berth/berth/pkg/chunks/s3"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
+
+const maxReplicas = 5
 
 // A Program is one of the fleet's.
 type Program struct {
@@ -90,6 +93,9 @@ func Main(program Program, args []string) int {
 	if err == nil {
 		s.options, err = FleetOptions()
 		err = errors.Join(err, FromEnvironment(flags), s.check(), s.telemetry.Check())
+	}
+	if err == nil && (s.replicas < 1 || s.replicas > maxReplicas) {
+		err = fmt.Errorf("JetStream keeps 1 to %d replicas, and not %d", maxReplicas, s.replicas)
 	}
 	if err == nil && s.id != "" {
 		err = jetstreamfs.CheckName("process", s.id)
@@ -177,9 +183,25 @@ func (s *settings) join(ctx context.Context, conn *nats.Conn, stateDir string, l
 		}
 		return fleet.Open(ctx, conn, store, s.options)
 	}
-	err = fleet.Await(ctx, conn, log, func() (err error) {
+	err = await(ctx, conn, log, s3.ErrMisconfigured, func() (err error) {
 		joined, err = attempt()
 		return err
 	})
 	return joined, err
+}
+
+// AwaitUnless is Await for a step that can also fail in a way which no waiting mends.
+func (p Process) AwaitUnless(ctx context.Context, hopeless error, step func() error) error {
+	return await(ctx, p.Conn, p.Log, hopeless, step)
+}
+
+func await(ctx context.Context, conn *nats.Conn, log *slog.Logger, hopeless error, step func() error) error {
+	var last error
+	err := fleet.Await(ctx, conn, log, func() error {
+		if last = step(); errors.Is(last, hopeless) {
+			return nil
+		}
+		return last
+	})
+	return cmp.Or(err, last)
 }

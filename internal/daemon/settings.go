@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -30,6 +31,7 @@ func FleetOptions() (fleet.Options, error) {
 }
 
 // FromEnvironment sets each flag that was not given from its BERTH_* variable: --cache-mb from BERTH_CACHE_MB.
+// It refuses a negative number or time, which no setting takes.
 func FromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		value := os.Getenv(variable(flag.Name))
@@ -37,6 +39,9 @@ func FromEnvironment(flags *pflag.FlagSet) (err error) {
 			if setErr := flag.Value.Set(value); setErr != nil {
 				err = errors.Join(err, fmt.Errorf("%s=%q is not a valid %s", variable(flag.Name), value, flag.Value.Type()))
 			}
+		}
+		if slices.Contains([]string{"int", "int64", "duration"}, flag.Value.Type()) && strings.HasPrefix(flag.Value.String(), "-") {
+			err = errors.Join(err, fmt.Errorf("--%s (%s) cannot be negative", flag.Name, variable(flag.Name)))
 		}
 	})
 	return err

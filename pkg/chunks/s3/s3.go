@@ -13,11 +13,13 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/berth/berth/pkg/chunks"
 )
@@ -43,11 +45,19 @@ type store struct {
 	timeout        time.Duration
 }
 
+// ErrMisconfigured says that Open will fail again until its Config, or the service's, is changed.
+var ErrMisconfigured = errors.New("the S3 settings are wrong")
+
+// These say that the keys or the region are refused. A service that is starting or busy answers otherwise.
+var refusals = []int{http.StatusMovedPermanently, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}
+
 // Open connects to a store.
 func Open(ctx context.Context, config Config) (chunks.Store, error) {
 	endpoint, err := url.Parse(config.Endpoint)
 	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" {
-		return nil, errors.New("the S3 endpoint must be a URL such as https://s3.example.com:9000")
+		return nil, fmt.Errorf("%w: the endpoint must be a URL such as https://s3.example.com:9000", ErrMisconfigured)
+	} else if err := s3utils.CheckValidBucketName(config.Bucket); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMisconfigured, err)
 	}
 	region := cmp.Or(config.Region, "us-east-1")
 	client, err := minio.New(endpoint.Host, &minio.Options{
@@ -55,7 +65,7 @@ func Open(ctx context.Context, config Config) (chunks.Store, error) {
 		Secure: endpoint.Scheme == "https", Region: region,
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrMisconfigured, err)
 	}
 	s := &store{client: client, bucket: config.Bucket, timeout: cmp.Or(config.Timeout, 30*time.Second)}
 	if prefix := strings.Trim(config.Prefix, "/"); prefix != "" {
@@ -68,6 +78,9 @@ func Open(ctx context.Context, config Config) (chunks.Store, error) {
 		if err = client.MakeBucket(ctx, s.bucket, minio.MakeBucketOptions{Region: region}); code(err) == "BucketAlreadyOwnedByYou" {
 			err = nil
 		}
+	}
+	if slices.Contains(refusals, minio.ToErrorResponse(err).StatusCode) {
+		err = fmt.Errorf("%w: check the keys and the region: %w", ErrMisconfigured, err)
 	}
 	if err != nil {
 		return nil, s.explain("open", "", err)

@@ -96,11 +96,8 @@ func TestTheAllInOneServersWorkspacesMoveToAFleet(t *testing.T) {
 	u.try(long, "write", "long")
 	u.berth("down")
 
-	f, set := newFleet(t), map[string]string{}
-	for _, variable := range f.own {
-		name, value, _ := strings.Cut(variable, "=")
-		set[name] = value
-	}
+	f := newFleet(t)
+	set := variablesOf(f.own)
 	bucket := must(s3.Open(t.Context(), s3.Config{Endpoint: set["AWS_ENDPOINT_URL"], Bucket: "berth", AccessKey: set["AWS_ACCESS_KEY_ID"], SecretKey: set["AWS_SECRET_ACCESS_KEY"]}))
 	folder := os.DirFS(home + "/chunks")
 	check(fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -21,6 +21,7 @@ func (u user) onTerminal(variable string, args ...string) string {
 }
 
 func TestColourIsForTerminalsThatWantIt(t *testing.T) {
+	t.Parallel()
 	u, _ := newHome(t)
 	u.try("\x1b]0;title\a\n", "write", "f")
 	for coloured, args := range map[string][]string{"\x1b[1mJobs:": {"--help"}, "\x1b[31mberth:": {"read", "none"}, "\x1b[32m+\ufffd]0;title": {"diff"}} {
@@ -39,6 +40,7 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 }
 
 func TestCompletionGivesUpOnASilentServer(t *testing.T) {
+	t.Parallel()
 	silent := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
 	// It greets, so that the client connects, and then answers no request.

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAFullDiskGivesAnErrorAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	if err := syscall.Mount("tmpfs", home, "tmpfs", 0, "size=24m"); err != nil {
 		testenv.Missing(t, "cannot mount a small disk: %v", err)

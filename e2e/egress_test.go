@@ -119,9 +119,7 @@ func TestPackagesAndGitThroughTheProxy(t *testing.T) {
 	}
 	fetch("the host remote.test is closed: the job did not ask for it: add --net remote.test")
 	fetch("it has a loopback address", "--net", remoteHost)
-	rules := filepath.Join(t.TempDir(), "rules.rego")
-	check(os.WriteFile(rules, []byte("package berth\nprivate_networks contains \"127.0.0.1\"\nwithheld_secrets contains \"remote\" if input.workspace.name == \"stranger\""), 0o600))
-	u.berth("policy", "push", rules)
+	u.berth("policy", "push", regoFile(t, "private_networks contains \"127.0.0.1\"\nwithheld_secrets contains \"remote\" if input.workspace.name == \"stranger\""))
 	u.berth("workspace", "set", "default", "--net", remoteHost)
 	fetch("Basic ****", "--backend", "container")
 	fetch("Basic ****", "--backend", "isolate")

@@ -10,14 +10,15 @@ import (
 	"github.com/berth/berth/internal/testenv"
 )
 
-// goEnvironment lets the go command find its caches, and keeps it from the network.
+// goEnvironment lets the go command use what the tests have compiled, and keeps it from the network.
 func goEnvironment() []string {
-	paths := strings.Split(string(must(exec.Command("go", "env", "GOCACHE", "GOMODCACHE", "GOFLAGS").Output())), "\n")
-	return []string{"GOCACHE=" + paths[0], "GOMODCACHE=" + paths[1], "GOFLAGS=" + paths[2], "GOPROXY=off"}
+	settings := strings.Split(string(must(exec.Command("go", "env", "GOCACHE", "GOMODCACHE", "GOFLAGS", "CGO_ENABLED").Output())), "\n")
+	return []string{"GOCACHE=" + settings[0], "GOMODCACHE=" + settings[1], "GOFLAGS=" + settings[2], "CGO_ENABLED=" + settings[3], "GOPROXY=off"}
 }
 
 // TestExamples runs the commands in the table of examples/README.md.
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	examples := map[string]struct {
 		needs string
 		linux bool

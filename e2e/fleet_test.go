@@ -65,11 +65,7 @@ func (f *fleet) variables(role string) []string {
 }
 
 func (f *fleet) connect(role string) *nats.Conn {
-	set := map[string]string{}
-	for _, variable := range f.variables(role) {
-		name, value, _ := strings.Cut(variable, "=")
-		set[name] = value
-	}
+	set := variablesOf(f.variables(role))
 	conn := must(nats.Connect(set["NATS_URL"], nats.UserInfo(set["NATS_USER"], set["NATS_PASSWORD"]), nats.RootCAs(set["NATS_CA"])))
 	f.t.Cleanup(conn.Close)
 	return conn
@@ -80,15 +76,25 @@ func (f *fleet) awaitWorkers(count int) {
 }
 
 // request submits a job as any NATS client can.
-func (f *fleet) request(conn *nats.Conn, workspace, command string) (result api.Result) {
-	reply := must(conn.Request("berth.v1.exec", fmt.Appendf(nil, `{"workspace": %q, "command": %q}`, workspace, command), 2*time.Minute))
+func (f *fleet) request(conn *nats.Conn, workspace, command string) api.Result {
+	return f.submit(conn, fmt.Sprintf(`{"workspace": %q, "command": %q}`, workspace, command))
+}
+
+// requestOn names the backend, since on a busy machine a job that takes a while would leave the isolate.
+func (f *fleet) requestOn(conn *nats.Conn, backend, workspace, command string) api.Result {
+	return f.submit(conn, fmt.Sprintf(`{"workspace": %q, "command": %q, "backend": %q}`, workspace, command, backend))
+}
+
+func (f *fleet) submit(conn *nats.Conn, request string) (result api.Result) {
+	reply := must(conn.Request("berth.v1.exec", []byte(request), 2*time.Minute))
 	if check(json.Unmarshal(reply.Data, &result)); result.Status == "" {
-		f.t.Errorf("%q gave %s", command, reply.Data)
+		f.t.Errorf("%s gave %s", request, reply.Data)
 	}
 	return result
 }
 
 func TestFleet(t *testing.T) {
+	t.Parallel()
 	f := newFleet(t)
 	conn := f.connect("operator")
 
@@ -119,11 +125,12 @@ func TestFleet(t *testing.T) {
 	}
 
 	f.needLinux()
-	for _, step := range [][3]string{
-		{"dd if=big of=copy bs=1M status=none; echo warm > /tmp/state; printf hi > out.txt", "container", ""},
-		{"cmp big copy; cat out.txt", "isolate", "hi"},
+	for _, step := range [][4]string{
+		{"dd if=big of=copy bs=1M status=none; echo warm > /tmp/state; printf hi > out.txt", "auto", "container", ""},
+		{"cmp big copy", "isolate", "isolate", ""},
+		{"cat out.txt", "auto", "isolate", "hi"},
 	} {
-		if r := f.request(conn, "demo", step[0]); r.Backend != step[1] || r.Stdout != step[2] || r.ExitCode == nil || *r.ExitCode != 0 {
+		if r := f.requestOn(conn, step[1], "demo", step[0]); r.Backend != step[2] || r.Stdout != step[3] || r.ExitCode == nil || *r.ExitCode != 0 {
 			t.Fatalf("%q gave %+v", step[0], r)
 		}
 	}

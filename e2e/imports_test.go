@@ -8,6 +8,7 @@ import (
 )
 
 func TestImportsPointOneWay(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/berth/berth/"
 	dependencies := map[string][]string{}
 	for line := range strings.Lines(string(must(exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "../...").Output()))) {

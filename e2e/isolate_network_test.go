@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,10 +11,10 @@ import (
 
 // The host is an address for documentation. It needs no lookup, and only the test's upstream proxy is dialled.
 func TestDownloadsAreTheSameInTheIsolateAndOnLinux(t *testing.T) {
+	t.Parallel()
 	const host = "192.0.2.1"
-	root, rules := t.TempDir(), filepath.Join(t.TempDir(), "rules.rego")
+	root, rules := t.TempDir(), regoFile(t, `private_networks contains "`+host+`/32"`)
 	gittest.Output(t, root, "git init -q -b main r; cd r; echo a >a; git add a; git commit -qm one; git tag -am v1 v1; echo b >>a; git commit -qam two")
-	check(os.WriteFile(rules, []byte("package berth\nprivate_networks contains \""+host+"/32\"\n"), 0o600))
 	_, upstream, _ := strings.Cut(webtest.New(t, gittest.Server(t, root)).Env[0], "=")
 	u, _ := newHome(t, "BERTH_POLICY="+rules, "BERTH_UPSTREAM_PROXY="+upstream)
 	u.berth("up")

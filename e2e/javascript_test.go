@@ -69,9 +69,7 @@ func TestOnlyAJobWithoutEffectsIsRunAgain(t *testing.T) {
 	if r := run("GET"); !strings.Contains(r.Stderr, "--net") || requests.Load() != 0 {
 		t.Errorf("a job that asked for no host gave %+v", r)
 	}
-	rules := filepath.Join(t.TempDir(), "rules.rego")
-	check(os.WriteFile(rules, []byte("package berth\nprivate_networks contains \"127.0.0.1\""), 0o600))
-	u.berth("policy", "push", rules)
+	u.berth("policy", "push", regoFile(t, "private_networks contains \"127.0.0.1\""))
 	host := server.Listener.Addr().String()
 	// On a slow machine the job outlasts the holding of its output, but it has none, and so may still be run again.
 	if r := run("GET", "--net", host); r.Status != api.StatusExited || string(r.Value) != `"GET"` || requests.Load() != 2 {

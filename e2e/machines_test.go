@@ -6,6 +6,7 @@ import (
 )
 
 func TestSavedMachineMovesToAnotherWorker(t *testing.T) {
+	t.Parallel()
 	f := newFleet(t)
 	f.start("first", "vm-worker")
 	f.awaitWorkers(1)

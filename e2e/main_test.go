@@ -2,21 +2,18 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/json"
+	"flag"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	_ "github.com/berth/berth/internal/cli" // So that a change to the programs voids the cached result of these tests.
-	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/testenv/cluster"
-	"github.com/berth/berth/pkg/api"
 )
 
 // bin holds the programs.
@@ -26,6 +23,8 @@ var bin string
 const builtVariable = "BERTH_TEST_BIN"
 
 func TestMain(m *testing.M) {
+	// The tests mostly wait, for a claim to lapse or a process to start. The command line still has the last word.
+	check(flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4))))
 	if bin = os.Getenv(builtVariable); bin != "" {
 		os.Exit(m.Run())
 	}
@@ -33,9 +32,19 @@ func TestMain(m *testing.M) {
 	if err := cluster.Build(bin, "../cmd/berth"); err != nil {
 		log.Fatal(err)
 	}
+	compileGuest()
 	status := m.Run()
 	check(os.RemoveAll(bin))
 	os.Exit(status)
+}
+
+// compileGuest fills the code cache, which each of the first tests would otherwise do for itself.
+func compileGuest() {
+	home := must(os.MkdirTemp("", "berth-e2e-home-"))
+	defer os.RemoveAll(home)
+	u := user{env: environment("BERTH_HOME="+home, "BERTH_DRIVER=none")}
+	u.try("", "exec", "true") // What fails here fails in the tests too.
+	u.try("", "down")
 }
 
 func must[T any](value T, err error) T {
@@ -53,92 +62,28 @@ func environment(more ...string) []string {
 	return append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "BERTH_CODE_CACHE=" + cache, "TZ=UTC"}, more...)
 }
 
-// A user runs the berth command.
-type user struct {
-	t   *testing.T
-	env []string
-}
-
-// newHome returns a user with an all-in-one server of their own.
-func newHome(t *testing.T, env ...string) (u user, home string) {
-	home = t.TempDir()
-	u = user{t, environment(append(env, "BERTH_HOME="+home)...)}
-	t.Cleanup(func() { u.berth("down") })
-	return u, home
-}
-
-func (u user) command(args ...string) *exec.Cmd {
-	command := exec.Command(filepath.Join(bin, "berth"), args...)
-	command.Env = u.env
-	return command
-}
-
-func (u user) try(stdin string, args ...string) (stdout, stderr string, status int) {
-	var out, errOut bytes.Buffer
-	command := u.command(args...)
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &out, &errOut
-	_ = command.Run() // The status says it.
-	return out.String(), errOut.String(), command.ProcessState.ExitCode()
-}
-
-// berth runs a command that must succeed.
-func (u user) berth(args ...string) string {
-	u.t.Helper()
-	stdout, stderr, status := u.try("", args...)
-	if status != 0 {
-		u.t.Errorf("berth %q: exit %d: %s", args, status, stderr)
-	}
-	return stdout
-}
-
-func (u user) expect(want string, args ...string) {
-	u.t.Helper()
-	if got := u.berth(args...); got != want {
-		u.t.Errorf("berth %q printed %.200q, want %.200q", args, got, want)
-	}
-}
-
-func (u user) result(args ...string) (result api.Result) {
-	stdout, stderr, _ := u.try("", slices.Insert(args, 1, "--json")...)
-	if err := json.Unmarshal([]byte(stdout), &result); err != nil || result.Status == "" {
-		u.t.Fatalf("berth %q: %s %s", args, stdout, stderr)
-	}
-	return result
-}
-
-type status struct {
-	Running bool
-	PID     int
-	Workers []api.Worker
-}
-
-func (u user) status() (s status) {
-	stdout, _, _ := u.try("", "status", "--json")
-	_ = json.Unmarshal([]byte(stdout), &s) // An error leaves it not running.
-	return s
-}
-
-// linuxProblem says why the user's fleet cannot run Linux jobs.
-func (u user) linuxProblem() string {
-	for _, worker := range u.status().Workers {
-		if worker.Problem != "" {
-			return worker.Problem
-		}
-	}
-	return ""
-}
-
-func (u user) needLinux() {
-	if problem := u.linuxProblem(); problem != "" {
-		testenv.Missing(u.t, "%s", problem)
-	}
-}
-
+// eventually asks less often the longer it waits, since most conditions start a process, and would slow what they wait for.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !holds(); time.Sleep(min(25*time.Millisecond+time.Since(began)/8, 500*time.Millisecond)) {
+		if time.Since(began) > cluster.Patience {
 			t.Fatal("gave up waiting until", what)
 		}
 	}
+}
+
+func variablesOf(env []string) map[string]string {
+	set := map[string]string{}
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		set[name] = value
+	}
+	return set
+}
+
+// regoFile returns the path of a policy with these rules.
+func regoFile(t *testing.T, rules string) string {
+	path := filepath.Join(t.TempDir(), "rules.rego")
+	check(os.WriteFile(path, []byte("package berth\n"+rules), 0o600))
+	return path
 }

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/berth/berth/internal/testenv/collector"
@@ -54,7 +53,7 @@ func TestAFleetIsObservable(t *testing.T) {
 	server := httptest.NewServer(&spans)
 	t.Cleanup(server.Close)
 	f, gateway := newFleet(t), servers.FreeAddress(t)
-	f.processes["coordinator"].Signal(syscall.SIGTERM)
+	f.processes["coordinator"].Stop()
 	f.own = append(f.own, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL, "OTEL_BSP_SCHEDULE_DELAY=100")
 	at := map[string]string{}
 	for id, args := range map[string][]string{
@@ -77,7 +76,7 @@ func TestAFleetIsObservable(t *testing.T) {
 	f.countAQueue(at["watched"], at["isolate"])
 	// The other processes have to fetch this from S3.
 	f.try(strings.Repeat("private\n", 20_000), "write", "-w", "private", "long")
-	f.expect("20000\n20000\n", "exec", "-w", "private", "wc -l <long; wc -l <long")
+	f.expect("20000\n20000\n", "exec", "-w", "private", "--backend", "isolate", "wc -l <long; wc -l <long")
 	f.berth("exec", "-w", "private", "--backend", "container", "tac long >short")
 	f.try("", "read", "-w", "private", "missing")
 
@@ -173,7 +172,7 @@ func (f *fleet) countAQueue(coordinator, worker string) {
 	var rivals sync.WaitGroup
 	conn := f.connect("operator")
 	for range 2 {
-		rivals.Go(func() { f.request(conn, "private", "sleep 1; echo >>contested") })
+		rivals.Go(func() { f.requestOn(conn, api.BackendIsolate, "private", "sleep 1; echo >>contested") })
 	}
 	rivals.Wait()
 }

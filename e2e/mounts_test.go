@@ -10,12 +10,9 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -25,7 +22,7 @@ import (
 	"github.com/berth/berth/pkg/api"
 )
 
-const mountRules = `package berth
+const mountRules = `
 mountable contains source if { input.caller.name != "stranger"; some source in ["s3://datasets/open", "s3://missing", "s3://berth"] }
 hidden contains "*.key"
 `
@@ -39,15 +36,6 @@ type lake struct {
 	beforeRange atomic.Pointer[func()]
 	big         []byte
 	env         []string
-}
-
-func variablesOf(env []string) map[string]string {
-	set := map[string]string{}
-	for _, variable := range env {
-		name, value, _ := strings.Cut(strings.TrimPrefix(variable, "export "), "=")
-		set[name] = strings.Trim(value, "'")
-	}
-	return set
 }
 
 // newLake fills a bucket beside a fleet's own.
@@ -96,30 +84,22 @@ func (l *lake) put(key string, data []byte) {
 	must(l.client.PutObject(l.t.Context(), "datasets", key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{DisableContentSha256: true, DisableMultipart: true}))
 }
 
-func (u user) refused(want string, args ...string) {
-	u.t.Helper()
-	if stdout, stderr, status := u.try("", args...); status == 0 || !strings.Contains(stderr, want) {
-		u.t.Errorf("berth %q gave %d, %.200q, %q, want %q", args, status, stdout, stderr, want)
-	}
-}
-
 func TestMounts(t *testing.T) {
+	t.Parallel()
 	f := newFleet(t)
 	l := newLake(f)
-	rules := filepath.Join(t.TempDir(), "rules.rego")
-	check(os.WriteFile(rules, []byte(mountRules), 0o600))
+	rules := regoFile(t, mountRules)
 
 	f.berth("policy", "push", rules)
 	f.refused("set BERTH_MOUNT_ENDPOINT", "mount", "s3://datasets/open") // The fleet's own credentials are not used.
-	f.processes["coordinator"].Signal(syscall.SIGTERM)
-	eventually(t, "the coordinator is gone", func() bool { return !f.status().Running })
+	f.processes["coordinator"].Stop()
 	f.own = append(f.own, l.env...)
 	f.start("second", "coordinator")
 	eventually(t, "the coordinator answers", func() bool { return f.status().Running })
 	f.refused("holds the fleet's own data", "mount", "s3://berth/default")
 	f.berth("mount", "s3://datasets/open")
 
-	u, _ := newHome(t, l.env...)
+	u, _ := newHome(t, append(l.env, "BERTH_JS_ENGINE="+jsEngine(t))...)
 	u.refused("no rule mountable covers s3://datasets/open/", "mount", "s3://datasets/open")
 	u.berth("policy", "push", rules)
 	u.needLinux()
@@ -217,7 +197,7 @@ func mountsServeFileCalls(u user, l *lake) {
 	for _, args := range [][]string{{"write", "data/new"}, {"rm", "data/a.csv"}, {"mv", "own", "data/own"}, {"mkdir", "/mnt/m/d"}, {"chmod", "600", "data/a.csv"}} {
 		u.refused("Read-only file system", args...)
 	}
-	server := variablesOf(strings.Split(u.berth("env"), "\n"))
+	server := u.variables()
 	request := must(http.NewRequest(http.MethodGet, server["BERTH_HTTP"]+"/v1/workspaces/default/files/%2Fmnt/m/t/a.csv", nil))
 	request.Header = http.Header{"Authorization": {"Bearer " + server["BERTH_TOKEN"]}, "Range": {"bytes=4-6"}}
 	response := must(http.DefaultClient.Do(request))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"net"
 	"os"
 	"os/exec"
@@ -79,10 +80,14 @@ func isolated(t *testing.T) bool {
 		`ip link set lo up; ! mountpoint -q /sys/fs/cgroup || umount --lazy /sys/fs/cgroup; exec "$@"`, "sh",
 		must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$", "-test.timeout=9m")
 	again.Env, again.SysProcAttr = append(os.Environ(), builtVariable+"="+bin, "TMPDIR="+temporary), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	output, err := again.CombinedOutput()
-	if t.Logf("%s", output); err != nil {
+	var output strings.Builder
+	again.Stdout, again.Stderr = &output, &output
+	check(again.Start())
+	t.Parallel() // Only now, so that the longest test does not wait for a turn.
+	err := again.Wait()
+	if t.Log(output.String()); err != nil {
 		t.Fatal(err)
-	} else if strings.Contains(string(output), "--- SKIP") {
+	} else if strings.Contains(output.String(), "--- SKIP") {
 		t.SkipNow()
 	}
 	return false
@@ -196,7 +201,6 @@ func (n *nomad) addresses(service string) (addresses []string) {
 }
 
 func TestTheJobFilesOnNomad(t *testing.T) {
-	t.Parallel()
 	for _, program := range []string{"nomad", "minio", "jq"} {
 		testenv.Need(t, program)
 	}

@@ -7,6 +7,7 @@ import (
 )
 
 func TestTheExamplePolicies(t *testing.T) {
+	t.Parallel()
 	u, _ := newHome(t)
 	examples := must(filepath.Glob("../examples/policies/*"))
 	if len(examples) == 0 {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,12 +18,11 @@ import (
 )
 
 func TestProcesses(t *testing.T) {
-	rules := filepath.Join(t.TempDir(), "rules.rego")
-	check(os.WriteFile(rules, []byte(`package berth
-deny contains "no services here" if {
+	t.Parallel()
+	rules := regoFile(t, `deny contains "no services here" if {
 	input.exec.service
 	input.workspace.name == "quiet"
-}`), 0o600))
+}`)
 	u, _ := newHome(t, "BERTH_POLICY="+rules, "TERM=vt220")
 	u.berth("up")
 	u.needLinux()

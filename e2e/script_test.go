@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -15,9 +16,11 @@ import (
 
 // TestScripts runs the scenarios of testdata/script, each with an all-in-one server of its own.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	probe, _ := newHome(t)
 	probe.berth("up")
 	problem := probe.linuxProblem()
+	probe.berth("down")
 	if _, err := os.Stat("/usr/bin/python3"); err != nil && problem == "" {
 		problem = "/usr/bin/python3 is not installed"
 	}
@@ -45,6 +48,15 @@ func TestScripts(t *testing.T) {
 				}
 				if strconv.Itoa(status) != args[0] {
 					ts.Fatalf("%s exited with %d", strings.Join(args[1:], " "), status)
+				}
+			},
+			// complete WORDS... asks again if the server was too slow for the completion, which then gives up by design.
+			"complete": func(ts *testscript.TestScript, _ bool, args []string) {
+				for range 10 {
+					began := time.Now()
+					if ts.Check(ts.Exec("berth", append([]string{"__complete"}, args...)...)); time.Since(began) < time.Second {
+						break
+					}
 				}
 			},
 			// capture VARIABLE PATTERN sets the variable to the pattern's group in the last output.

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,12 +18,8 @@ import (
 	"github.com/berth/berth/pkg/client"
 )
 
-func (u user) variables() (variables map[string]string) {
-	check(json.Unmarshal([]byte(u.berth("env", "--json")), &variables))
-	return variables
-}
-
 func TestCommandsThatRaceToStartTheServerAllSucceed(t *testing.T) {
+	t.Parallel()
 	u, _ := newHome(t)
 	var racers sync.WaitGroup
 	var starters atomic.Int64
@@ -44,6 +38,7 @@ func TestCommandsThatRaceToStartTheServerAllSucceed(t *testing.T) {
 }
 
 func TestEveryAcknowledgedWriteSurvivesAKill(t *testing.T) {
+	t.Parallel()
 	u, _ := newHome(t)
 	var acknowledged sync.Map
 	for round := range 3 {
@@ -84,19 +79,8 @@ func TestEveryAcknowledgedWriteSurvivesAKill(t *testing.T) {
 	u.berth("fsck")
 }
 
-// startAndAwaitOutput starts a job whose command prints a line, and returns the job's ID once it has.
-func (u user) startAndAwaitOutput(args ...string) string {
-	job := u.result(append([]string{"exec", "--detach"}, args...)...).Job
-	follower := u.command("wait", job)
-	output := bufio.NewReader(must(follower.StdoutPipe()))
-	check(follower.Start())
-	must(output.ReadString('\n'))
-	check(follower.Process.Kill())
-	_ = follower.Wait()
-	return job
-}
-
 func TestALinuxJobIsLostWithItsServerAndNotRunAgain(t *testing.T) {
+	t.Parallel()
 	u, _ := newHome(t)
 	u.berth("up")
 	u.needLinux()
@@ -109,6 +93,7 @@ func TestALinuxJobIsLostWithItsServerAndNotRunAgain(t *testing.T) {
 }
 
 func TestTheServerNeedsItsTokenAndCountsDeclines(t *testing.T) {
+	t.Parallel()
 	u, home := newHome(t)
 	variables := u.variables()
 	for _, token := range []string{"", "guess"} {
@@ -133,6 +118,7 @@ func TestTheServerNeedsItsTokenAndCountsDeclines(t *testing.T) {
 }
 
 func TestAServerStartedInPassingExitsWhenIdle(t *testing.T) {
+	t.Parallel()
 	u, _ := newHome(t, "BERTH_IDLE_EXIT=1s")
 	u.expect("outlasted\n", "exec", "sleep 2; echo outlasted")
 	eventually(t, "the server exits", func() bool {

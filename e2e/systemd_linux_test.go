@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 const unitFile = "../deploy/systemd/berth.service"
 
 func TestTheSystemdUnitIsValid(t *testing.T) {
+	t.Parallel()
 	installed := filepath.Join(t.TempDir(), "berth.service")
 	check(os.WriteFile(installed, []byte(strings.ReplaceAll(string(must(os.ReadFile(unitFile))), "/usr/local/bin", bin)), 0o644))
 	// It only warns of a setting that it does not know, and it speaks of the host's own units too.

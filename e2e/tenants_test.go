@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -23,13 +21,6 @@ func (f *fleet) holder(tenant, name string, flags ...string) user {
 	return user{f.t, environment(append(f.variables("client"), "NATS_TOKEN="+strings.TrimSpace(token))...)}
 }
 
-func (u user) refuses(code string, args ...string) {
-	u.t.Helper()
-	if _, stderr, status := u.try("", args...); status == 0 || !strings.Contains(stderr, code) {
-		u.t.Errorf("berth %q: exit %d: %s, want %s", args, status, stderr, code)
-	}
-}
-
 func TestTenantsOnAnExternalServer(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
@@ -38,12 +29,12 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	alice, agent, bob := f.holder("acme", "alice"), f.holder("acme", "agent", "--workspaces", "demo", "--ttl", "1h"), f.holder("later", "bob")
 	alice.berth("exec", "-w", "demo", "echo acme > file")
 	agent.expect("acme\n", "read", "-w", "demo", "file")
-	agent.refuses(api.CodeDenied, "ls", "-w", "other")
-	alice.refuses(api.CodeDenied, "tenant", "ls")
-	f.refuses(api.CodeNoWorkspace, "ls", "-w", "demo")
-	user{t, environment(f.variables("client")...)}.refuses(api.CodeUnauthorized, "ls")
-	user{t, append(f.env, "NATS_PASSWORD=guess")}.refuses(api.CodeUnauthorized, "ls")
-	user{t, append(alice.env, "NATS_CA=")}.refuses("certificate", "ls")
+	agent.refused(api.CodeDenied, "ls", "-w", "other")
+	alice.refused(api.CodeDenied, "tenant", "ls")
+	f.refused(api.CodeNoWorkspace, "ls", "-w", "demo")
+	user{t, environment(f.variables("client")...)}.refused(api.CodeUnauthorized, "ls")
+	user{t, append(f.env, "NATS_PASSWORD=guess")}.refused(api.CodeUnauthorized, "ls")
+	user{t, append(alice.env, "NATS_CA=")}.refused("certificate", "ls")
 
 	// A token that is revoked loses its connections, on which it could hear its fellows' replies.
 	leaked := strings.TrimSpace(alice.berth("token", "create", "leaked"))
@@ -53,13 +44,13 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	eventually(t, "the revoked token's connection is closed", listener.IsClosed)
 
 	// A tenant is added without a restart.
-	bob.refuses(api.CodeUnauthorized, "ls")
+	bob.refused(api.CodeUnauthorized, "ls")
 	f.berth("nats-config", f.config, "--tenant", "later")
 	eventually(t, "the new tenant is let in", func() bool { // One reload makes the account, and the next connects its import.
 		f.processes["nats"].Signal(syscall.SIGHUP)
 		return bob.status().Running
 	})
-	bob.refuses(api.CodeNoWorkspace, "ls", "-w", "demo")
+	bob.refused(api.CodeNoWorkspace, "ls", "-w", "demo")
 	alice.expect("acme\n", "exec", "-w", "demo", "cat file")
 
 	// A second coordinator ships the log from its start, and outlives the first with the policy that was pushed.
@@ -75,9 +66,7 @@ func TestTenantsOnAnExternalServer(t *testing.T) {
 	if age := must(f.jetStream().Stream(t.Context(), "BERTH_DECISIONS")).CachedInfo().Config.MaxAge; age != 7*24*time.Hour {
 		t.Errorf("the log keeps %v", age)
 	}
-	rules := filepath.Join(t.TempDir(), "rules.rego")
-	check(os.WriteFile(rules, []byte("package berth\ndeny contains \"pushed\" if input.exec"), 0o600))
-	f.berth("policy", "push", rules)
+	f.berth("policy", "push", regoFile(t, "deny contains \"pushed\" if input.exec"))
 	for _, id := range []string{"", "coordinator"} {
 		if id != "" {
 			f.processes[id].Stop()

@@ -17,6 +17,7 @@ import (
 
 // The guests run berth itself as their computerd, and get their kernel from the store.
 func TestOneServerOffersContainersAndVirtualMachines(t *testing.T) {
+	t.Parallel()
 	machinetest.NeedGuests(t)
 	root, folder := t.TempDir(), t.TempDir()
 	check(kernel.Extract(testenv.KernelRoot(t), folder))

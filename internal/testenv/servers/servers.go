@@ -2,10 +2,13 @@
 package servers
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,15 +42,25 @@ func JetStream(t testing.TB, dir string) (js jetstream.JetStream, stop func()) {
 	return js, stop
 }
 
-// FreeAddress returns a loopback address that nothing listens on.
+// Ports lie below those that the kernel gives out, one of which it could take before the caller listens.
+const firstPort, ports = 10_000, 20_000
+
+var (
+	portsStart = rand.N[int64](ports)
+	portsTried atomic.Int64
+)
+
+// FreeAddress returns a loopback address that nothing listens on, and that it has not returned before.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 1000 {
+		address := fmt.Sprint("127.0.0.1:", firstPort+(portsStart+portsTried.Add(1))%ports)
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Fatal("no port is free on loopback")
+	return ""
 }
 
 // MinIOCommand returns the command for a MinIO that keeps all it has in dir, and calls nobody.

@@ -4,39 +4,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/testenv/servers"
 )
 
-// nodeTest runs a file of Node's tests against an all-in-one server of its own.
-func nodeTest(t *testing.T, file string, env ...string) {
-	node := testenv.Need(t, "node")
-	if _, err := os.Stat("node_modules"); err != nil {
-		testenv.Missing(t, "run npm ci --prefix e2e")
-	}
-	u, _ := newHome(t, env...)
-	u.berth("up")
-	u.needLinux()
-	tests := exec.CommandContext(t.Context(), node, "--test", file)
-	tests.Env = append(u.env, "BERTH="+bin+"/berth")
-	if output, err := tests.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
-	}
-}
-
-func TestMCPWithTheOfficialClient(t *testing.T) { nodeTest(t, "mcp/client.test.js") }
-
-func TestTheConsoleInChromium(t *testing.T) {
-	nodeTest(t, "console/console.test.js", "CHROMIUM="+testenv.Need(t, "chromium"), "HOME="+t.TempDir(), "BERTH_POLICY=console/policy.rego", "BERTH_LINUX_SLOTS=8")
-}
-
 func TestAFleetsGateway(t *testing.T) {
+	t.Parallel()
 	f, address := newFleet(t), servers.FreeAddress(t)
 	f.start("gateway", "coordinator", "--gateway", address)
 	send := func(url, method, user, secret string) string {
@@ -55,10 +31,7 @@ func TestAFleetsGateway(t *testing.T) {
 	}
 	base := "http://" + address
 	eventually(t, "the gateway answers", func() bool { return send(base+"/healthz", "GET", "", "") == "200 ok\n" })
-	passwordOf := func(role string) string {
-		_, rest, _ := strings.Cut(strings.Join(f.variables(role), " "), "NATS_PASSWORD=")
-		return strings.Fields(rest)[0]
-	}
+	passwordOf := func(role string) string { return variablesOf(f.variables(role))["NATS_PASSWORD"] }
 	token := strings.TrimSpace(f.berth("token", "create", "alice", "--tenant", "acme", "--ttl", "1h"))
 	for _, c := range [][5]string{
 		{"GET", "/v1/status", "", token, `"tenant":"acme","caller":"alice"`},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/computerd/container"
 	"github.com/berth/berth/internal/computerd/lower"
+	"github.com/berth/berth/internal/computerd/written"
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/mux"
 )
@@ -22,6 +24,7 @@ type daemon struct {
 	layout       container.Layout
 	runtimeFiles []int
 	revisions    *lower.FS
+	written      *written.Layer
 	overlays     overlayMode
 	processes    *processTable
 	scratch      *scratchMeter
@@ -51,6 +54,9 @@ func newDaemon(layout container.Layout, runtimeFiles []int) (*daemon, error) {
 	}
 	var err error
 	if d.revisions, err = lower.Mount(layout.Lower, layout.Fuse, d.ask); err != nil {
+		return nil, err
+	}
+	if d.written, err = written.New(filepath.Join(layout.Scratch, "written")); err != nil {
 		return nil, err
 	}
 	if err := d.probeOverlays(); err != nil {
@@ -110,8 +116,10 @@ func (d *daemon) end(err error) {
 
 // obey handles one order. It changes views itself, so that those changes keep their order.
 func (d *daemon) obey(order guestproto.Order) error {
+	var above string
 	if order.Start != nil {
 		d.setClock(order.Start.Now)
+		above = d.written.Show(order.Start.View)
 		err := d.revisions.Show(order.Start.View)
 		if top := order.Start.Mounts; err == nil && top != nil {
 			err = d.revisions.Show(guestproto.View{ID: guestproto.MountViews + order.Job, Root: *top})
@@ -124,7 +132,7 @@ func (d *daemon) obey(order guestproto.Order) error {
 	defer d.mu.Unlock()
 	if order.Start != nil {
 		t := newTask(d, order.Job, order.Start)
-		d.jobs[order.Job] = t
+		t.written, d.jobs[order.Job] = above, t
 		go func() {
 			t.run()
 			d.mu.Lock()

@@ -92,7 +92,7 @@ func (s *shell) finish() *guestproto.Shell {
 // start runs on the job's thread.
 func (t *task) start(s *shell, helper *dirmove.Helper, launch bash.Launch, pipes *pipes) (*confine.Listener, error) {
 	d, files := t.daemon, pipes.theirs
-	if err := d.mountOverlay(t.View.ID, t.layers, append([]int{s.release}, files...)...); err != nil {
+	if err := d.mountOverlay(d.system.root, t.View.ID, t.written, t.layers, append([]int{s.release}, files...)...); err != nil {
 		return nil, err
 	}
 	if err := t.bindMounts(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -30,9 +31,15 @@ var (
 	unprivilegedOverlays = overlayMode{"userxattr", harvest.UserPrefix, false}
 )
 
-// mountOptions has volatile, with which fsync is free: it is a commit or a save that makes writes durable.
-func (m overlayMode) mountOptions(lowers string, l layers) string {
-	return fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,xino=on,index=off,%s", lowers, l.upper(), l.work(), m.options)
+// mount mounts an overlay, whose first lower layer may be empty. It is volatile, which makes fsync free:
+// it is a commit or a save that makes writes durable.
+func (m overlayMode) mount(target string, l layers, lowers ...string) error {
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,xino=on,index=off,%s",
+		strings.TrimPrefix(strings.Join(lowers, ":"), ":"), l.upper(), l.work(), m.options)
+	if err := unix.Mount("overlay", target, "overlay", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, options); err != nil {
+		return fmt.Errorf("mount an overlay: %w", err)
+	}
+	return nil
 }
 
 // A layers is the directory of one overlay's upper layer and work directory.
@@ -55,13 +62,9 @@ func (l layers) create(root guestproto.Entry) error {
 	return nil
 }
 
-// mountOverlay gives the calling thread its own descriptors and mounts, with an overlay of a
-// view as the workspace. The kernel unmounts it when the thread and its children have ended.
-func (d *daemon) mountOverlay(view uint64, l layers, keep ...int) error {
-	return d.mountOverlayIn(d.system.root, view, l, keep...)
-}
-
-func (d *daemon) mountOverlayIn(root string, view uint64, l layers, keep ...int) error {
+// mountOverlay gives the calling thread its own descriptors and mounts, with an overlay of a view, and of the layer
+// above that if there is one, as the workspace. The kernel unmounts it when the thread and its children have ended.
+func (d *daemon) mountOverlay(root string, view uint64, above string, l layers, keep ...int) error {
 	if err := thread.KeepOnly(append(keep, d.runtimeFiles...)); err != nil {
 		return err
 	}
@@ -69,10 +72,7 @@ func (d *daemon) mountOverlayIn(root string, view uint64, l layers, keep ...int)
 		return fmt.Errorf("make a mount namespace: %w", err)
 	}
 	return d.revisions.WithDir(view, func(dir string) error {
-		if err := unix.Mount("overlay", root+job.Root, "overlay", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, d.overlays.mountOptions(dir, l)); err != nil {
-			return fmt.Errorf("mount an overlay: %w", err)
-		}
-		return nil
+		return d.overlays.mount(root+job.Root, l, above, dir)
 	})
 }
 
@@ -96,7 +96,7 @@ func (d *daemon) probeOverlays() error {
 		}
 	}
 	mounted := make(chan error)
-	thread.Go(func() { mounted <- d.mountOverlayIn(d.layout.Root, emptyView, probe) })
+	thread.Go(func() { mounted <- d.mountOverlay(d.layout.Root, emptyView, "", probe) })
 	if err := <-mounted; err != nil {
 		return fmt.Errorf("%w: run modprobe overlay, and keep the state directory on ext4, XFS or btrfs", err)
 	}

@@ -120,12 +120,14 @@ func (p *processTable) killAllIfAlone() {
 	}
 }
 
-// leave says that a job's processes are gone.
-func (p *processTable) leave() {
-	p.killAllIfAlone()
+// leave says that a job's processes are gone. It reports whether the machine then has none at all.
+func (p *processTable) leave() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.jobs--
+	if p.jobs--; p.jobs == 0 {
+		_ = unix.Kill(-1, unix.SIGKILL) // It fails if there are none.
+	}
+	return p.jobs == 0
 }
 
 // members returns the live processes in a mount namespace. One may fork and end while the list

@@ -3,7 +3,6 @@
 package computerd
 
 import (
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -17,8 +16,6 @@ import (
 )
 
 const (
-	// inodeBytes is what a file costs besides its blocks, so that empty ones count too.
-	inodeBytes = 1024
 	// recountInterval is how often a job's files are counted even if the disk has not filled,
 	// since what others delete can hide that.
 	recountInterval = 5 * time.Second
@@ -53,7 +50,7 @@ func (m *scratchMeter) sample() int64 {
 	defer m.mu.Unlock()
 	var disk unix.Statfs_t
 	if unix.Statfs(m.shared, &disk) == nil {
-		used := int64(disk.Blocks-disk.Bfree)*disk.Bsize + int64(disk.Files-disk.Ffree)*inodeBytes
+		used := int64(disk.Blocks-disk.Bfree)*disk.Bsize + int64(disk.Files-disk.Ffree)*dirfd.InodeBytes
 		m.growth, m.diskUsed = m.growth+max(0, used-m.diskUsed), used
 	}
 	return m.growth
@@ -88,8 +85,8 @@ func (u *scratchUse) exceeded(last bool) bool {
 		return false
 	}
 	began := time.Now()
-	shared := diskUse(unix.AT_FDCWD, u.meter.shared, 0)
-	u.upperBytes = diskUse(unix.AT_FDCWD, u.upper, 0)
+	shared := dirfd.DiskUse(u.meter.shared)
+	u.upperBytes = dirfd.DiskUse(u.upper)
 	u.bytes, u.growth, u.counted, u.took = shared+u.upperBytes+u.deletedBytes(), growth, time.Now(), time.Since(began)
 
 	u.meter.mu.Lock()
@@ -117,31 +114,6 @@ func (u *scratchUse) deletedBytes() (bytes int64) {
 				seen[id], bytes = true, bytes+int64(file.Blocks)*512
 			}
 		}
-	}
-	return bytes
-}
-
-// diskUse adds up a tree that may be changing. One too deep to count passes any limit.
-func diskUse(parent int, name string, depth int) int64 {
-	const tooMuch = math.MaxInt64 / 4
-	stat, err := dirfd.Stat(parent, name)
-	if err != nil {
-		return 0
-	}
-	bytes := stat.Blocks*512 + inodeBytes
-	if !dirfd.IsDir(&stat) {
-		return bytes / max(1, int64(stat.Nlink))
-	}
-	if depth > 2*dirfd.MaxDepth {
-		return tooMuch
-	}
-	dir, names, err := dirfd.List(parent, name)
-	if err != nil {
-		return bytes
-	}
-	defer dirfd.Close(dir)
-	for _, name := range names {
-		bytes = min(tooMuch, bytes+diskUse(dir, name, depth+1))
 	}
 	return bytes
 }

@@ -195,10 +195,9 @@ func (s *system) overlay(path, saved string, bases []string, dirs map[string]uin
 			return err
 		}
 	}
-	lowers := strings.TrimPrefix(saved+":"+strings.Join(bases, ":"), ":")
 	merged := filepath.Join(s.root, path)
-	if err := unix.Mount("overlay", merged, "overlay", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, d.overlays.mountOptions(lowers, l)); err != nil {
-		return fmt.Errorf("mount an overlay: %w", err)
+	if err := d.overlays.mount(merged, l, append([]string{saved}, bases...)...); err != nil {
+		return err
 	}
 	s.overlays = append(s.overlays, harvest.Overlay{Path: path, Merged: merged, Upper: l.upper(), Bases: bases})
 	return nil

@@ -43,6 +43,10 @@ type task struct {
 	layers layers
 	cgroup *cgroup.Group // nil if the machine has none
 	use    *scratchUse
+	// written is the directory of the layer between the view and the job's own, if there is one.
+	written string
+	// alone says that no process outlived the job's, so that none can hold a way into its files.
+	alone bool
 
 	credits chan struct{} // holds a token for each report that awaits its acknowledgement
 	stdin   chan []byte   // an empty slice ends it
@@ -119,7 +123,12 @@ func (t *task) run() {
 	served, err := t.execute()
 	if err == nil && !served {
 		warnings, err = t.harvest()
-		err = cmp.Or(t.daemon.checkDisk(), err)
+		if err = cmp.Or(t.daemon.checkDisk(), err); err == nil && len(warnings) == 0 && t.alone {
+			t.daemon.written.Offer(t.id, t.layers.upper(), t.Limits.ScratchBytes/guestproto.WrittenShare)
+		}
+	}
+	if t.written != "" {
+		t.daemon.written.Release()
 	}
 	t.report(guestproto.Report{Done: t.conclude(warnings, err)})
 
@@ -243,7 +252,7 @@ func (t *task) supervise(shell *shell, pipes *pipes) (*guestproto.Exit, *service
 
 func (t *task) killAll(shell *shell, paused pause) {
 	t.over.Store(true)
-	defer t.daemon.processes.leave()
+	defer func() { t.alone = t.daemon.processes.leave() }()
 	alive := func() bool { return len(members(shell.mounts)) > 0 }
 	if t.limit == "" {
 		if !shell.signal(unix.SIGTERM) {

@@ -36,7 +36,19 @@ type View struct {
 	Updates []Update
 	// Drop lists views that will not be used again.
 	Drop []uint64
+	// Reuse, if set, lets the guest show the files that an earlier job wrote in place of the view's own. No job uses the view then.
+	Reuse *Reuse
 }
+
+// Reuse says how what a job left differs from a view's new revision.
+type Reuse struct {
+	Job     uint64
+	Updates []Update
+}
+
+// WrittenShare is the part of the scratch limit, as a divisor, that a guest may spend on files to reuse.
+// As much again may await a Reuse.
+const WrittenShare = 16
 
 // MountViews and a job's number add up to the view of its mounts, which ends with the job.
 const MountViews uint64 = 1 << 63

@@ -1,6 +1,6 @@
 // Package guestproto is what a worker and the computerd of one machine say to each other.
 //
-// They talk NATS, through a server that nobody else can reach. The worker publishes an Order,
+// They talk NATS, with the worker in the server's place. The worker publishes an Order,
 // the guest a Report, and the guest asks for the workspace's content with a Query. A job's
 // reports come in this order: output, one Exit, changes, one Done.
 //
@@ -16,7 +16,7 @@ import (
 )
 
 // Version changes whenever a worker could misread an older computerd.
-const Version = 3
+const Version = 4
 
 // The subjects, and what is published on each.
 const (

@@ -9,9 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
-
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/mux"
@@ -24,8 +21,6 @@ const (
 	missedPulses = 5
 	// maxJobs is how many jobs one machine runs at once.
 	maxJobs = 64
-	// maxPendingBytes bounds the messages that await a handler.
-	maxPendingBytes = 128 << 20
 )
 
 // A violation is something that a guest must not do.
@@ -35,19 +30,15 @@ func (v violation) Error() string { return "the guest broke the protocol: " + st
 
 func violationf(format string, args ...any) error { return violation(fmt.Sprintf(format, args...)) }
 
-var errChannelClosed = errors.New("its channel closed")
-
-// A guest is the worker's end of one machine. Each has a NATS server of its own, with no
-// listener, so no subject or reply address leads anywhere else.
+// A guest is the worker's end of one machine.
 type guest struct {
 	machine Machine
-	server  *server.Server
-	conn    *nats.Conn
+	channel *channel
 	streams *mux.Session
 	// life ends when the machine dies or is given up, with the reason.
 	life context.Context
 	fail context.CancelCauseFunc
-	// helpers are the goroutines that use the machine or the server.
+	// helpers are the goroutines that use the machine.
 	helpers sync.WaitGroup
 	silence atomic.Int32 // ticks since the guest last sent anything
 
@@ -71,9 +62,7 @@ func boot(ctx context.Context, driver Driver, size Size) (*guest, error) {
 	g := &guest{machine: machine, places: make(chan struct{}, maxJobs), runs: map[uint64]*run{}}
 	g.life, g.fail = context.WithCancelCause(context.Background())
 	ready := make(chan struct{})
-	if err := g.connect(sync.OnceFunc(func() { close(ready) })); err != nil {
-		g.fail(err)
-	}
+	g.connect(sync.OnceFunc(func() { close(ready) }))
 	select {
 	case <-ready:
 		g.helpers.Go(g.watchPulse)
@@ -85,83 +74,63 @@ func boot(ctx context.Context, driver Driver, size Size) (*guest, error) {
 	return nil, errors.Join(fmt.Errorf("the machine did not start: %w", g.causeOfDeath()), g.destroy())
 }
 
-// connect starts the server, subscribes, and only then joins the guest to it.
-func (g *guest) connect(ready func()) error {
-	var err error
-	g.server, err = server.NewServer(&server.Options{
-		DontListen: true, NoSigs: true, NoLog: true, NoSystemAccount: true, NoHeaderSupport: true,
-		MaxPayload: guestproto.MaxMessage, MaxPending: maxPendingBytes, MaxSubs: 8, NoSublistCache: true,
-		PingInterval: guestproto.Never, DisableShortFirstPing: true, WriteDeadline: time.Minute,
-	})
-	if err != nil {
-		return err
-	}
-	g.server.Start()
-	g.conn, err = nats.Connect("", nats.InProcessServer(g.server), nats.NoReconnect(), nats.NoEcho(), nats.Timeout(bootTimeout), nats.PingInterval(guestproto.Never),
-		nats.ClosedHandler(func(*nats.Conn) { g.fail(errors.New("the connection to its server closed")) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { g.fail(violationf("%v", err)) }))
-	if err != nil {
-		return err
-	}
-	queries := make(chan *nats.Msg, guestproto.MaxQueries)
-	_, err = g.conn.ChanSubscribe(guestproto.SubjectQueries, queries)
+// connect serves the machine's channel, and calls ready when its computerd is.
+func (g *guest) connect(ready func()) {
+	g.channel = newChannel(heardStream{g.machine, &g.silence}, g.fail)
+	g.serveStreams()
+	queries := make(chan message, guestproto.MaxQueries)
 	for range guestproto.MaxQueries {
 		g.helpers.Go(func() { g.answerAll(queries) })
 	}
-	err = errors.Join(err,
-		g.serveStreams(),
-		subscribe(g, guestproto.SubjectReports, g.route),
-		subscribe(g, guestproto.SubjectHello, func(hello *guestproto.Hello) error {
-			if hello.Version != guestproto.Version {
-				return fmt.Errorf("its computerd speaks version %d of the protocol, and this worker %d", hello.Version, guestproto.Version)
-			}
-			ready()
+	handle := func(m message) error {
+		switch m.subject {
+		case guestproto.SubjectPulse:
 			return nil
-		}),
-		g.conn.Flush())
-	if err != nil {
-		return err
-	}
-	return g.bridge()
-}
-
-func subscribe[T any](g *guest, subject string, handle func(*T) error) error {
-	subscription, err := g.conn.Subscribe(subject, func(message *nats.Msg) {
-		var decoded T
-		if err := guestproto.Decode(message.Data, &decoded); err != nil {
-			g.fail(violationf("a malformed message: %v", err))
-		} else if err := handle(&decoded); err != nil {
-			g.fail(err)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return subscription.SetPendingLimits(maxJobs*guestproto.Window*4, maxPendingBytes)
-}
-
-// bridge joins the machine's channel to the server.
-func (g *guest) bridge() error {
-	pipe, err := g.server.InProcessConn()
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(g.life, func() { _ = pipe.Close() })
-	relay := func(to io.Writer, from io.Reader, each func()) {
-		defer g.fail(errChannelClosed)
-		for buf := make([]byte, 128<<10); ; each() {
-			n, err := from.Read(buf)
-			if err != nil {
-				return
-			}
-			if _, err := to.Write(buf[:n]); err != nil {
-				return
+		case guestproto.SubjectReports:
+			return decodeFor(g.route, m)
+		case guestproto.SubjectStreams:
+			return g.receiveFrame(m.data)
+		case guestproto.SubjectHello:
+			return decodeFor(func(hello *guestproto.Hello) error { return greet(hello, ready) }, m)
+		case guestproto.SubjectQueries:
+			select {
+			case queries <- m:
+				return nil
+			default:
+				return violation("more queries than the window allows")
 			}
 		}
+		return violationf("the unknown subject %.40q", m.subject)
 	}
-	g.helpers.Go(func() { relay(pipe, g.machine, func() { g.silence.Store(0) }) })
-	g.helpers.Go(func() { relay(g.machine, pipe, func() {}) })
+	g.helpers.Go(func() { g.fail(g.channel.receive(handle)) })
+	g.helpers.Go(func() { g.fail(g.channel.send(g.life)) })
+}
+
+func greet(hello *guestproto.Hello, ready func()) error {
+	if hello.Version != guestproto.Version {
+		return fmt.Errorf("its computerd speaks version %d of the protocol, and this worker %d", hello.Version, guestproto.Version)
+	}
+	ready()
 	return nil
+}
+
+func decodeFor[T any](handle func(*T) error, m message) error {
+	var decoded T
+	if err := guestproto.Decode(m.data, &decoded); err != nil {
+		return violationf("a malformed message: %v", err)
+	}
+	return handle(&decoded)
+}
+
+// A heardStream ends a guest's silence with any bytes, since a slow one's pulse may wait behind a long message.
+type heardStream struct {
+	io.ReadWriter
+	silence *atomic.Int32
+}
+
+func (s heardStream) Read(p []byte) (int, error) {
+	defer s.silence.Store(0)
+	return s.ReadWriter.Read(p)
 }
 
 func (g *guest) watchPulse() {
@@ -178,9 +147,7 @@ func (g *guest) watchPulse() {
 }
 
 func (g *guest) order(order guestproto.Order) {
-	if err := g.conn.Publish(guestproto.SubjectOrders, guestproto.Encode(order)); err != nil {
-		g.fail(err)
-	}
+	g.channel.publish(guestproto.SubjectOrders, "", guestproto.Encode(order))
 }
 
 // find returns a job that is running, or nil.
@@ -231,12 +198,6 @@ func (g *guest) lost() error { return fmt.Errorf("%w: %w", job.ErrLost, g.causeO
 func (g *guest) destroy() error {
 	g.fail(errors.New("the worker shut it down"))
 	g.machine.Kill()
-	if g.conn != nil {
-		g.conn.Close()
-	}
-	if g.server != nil {
-		g.server.Shutdown()
-	}
 	g.helpers.Wait()
 	return g.machine.Destroy()
 }

@@ -44,6 +44,10 @@ func reports(list ...proto.Report) func(*standInJob) {
 }
 func asks(query proto.Query) func(*standInJob) { return func(j *standInJob) { j.ask(query) } }
 
+func says(text string) func(*standInJob) {
+	return func(j *standInJob) { _, _ = io.WriteString(j.machine.theirs, text) }
+}
+
 func reads(spans ...proto.Span) func(*standInJob) {
 	return asks(proto.Query{Ask: proto.AskBytes, Spans: spans})
 }
@@ -95,7 +99,13 @@ func TestGuestThatBreaksTheProtocolIsDestroyed(t *testing.T) {
 		"a huge read":             {reads(proto.Span{Path: "d/f", Length: 1 << 40}), "out of bounds"},
 		"too many reads":          {reads(make([]proto.Span, proto.MaxPaths+1)...), "too many"},
 		"a malformed message":     {func(j *standInJob) { _ = j.conn.Publish(proto.SubjectReports, []byte("\xff")) }, "malformed"},
-		"bytes that are not NATS": {func(j *standInJob) { _, _ = io.WriteString(j.machine.theirs, "GET / HTTP/1.1\r\n") }, "lost"},
+		"bytes that are not NATS": {says("GET / HTTP/1.1\r\n"), "malformed line"},
+		"an endless line":         {says(strings.Repeat("P", 2*maxLineBytes)), "too long a line"},
+		"an oversized message":    {says("PUB reports 4194305\r\n"), "a message of"},
+		"a negative size":         {says("PUB reports -1\r\n"), "a message of"},
+		"a size that is too low":  {says("PUB pulse 1\r\nabc\r\n"), "longer than it says"},
+		"an unknown subject":      {says("PUB orders 0\r\n\r\n"), "unknown subject"},
+		"many subscriptions":      {says("SUB a 1\nSUB b 1\nSUB c 1\nSUB d 1\nSUB e 1\nSUB f 1\nSUB g 1\nSUB h 1\n"), "too many subscriptions"},
 	}
 	base := fixture(t)
 	pool, _ := standInPool(t, Options{}, func(j *standInJob) {
@@ -130,6 +140,19 @@ func TestGuestThatIgnoresTheWindowIsDestroyed(t *testing.T) {
 	}()
 	if _, err := pool.Run(t.Context(), attempt); !errors.Is(err, job.ErrLost) || !strings.Contains(err.Error(), "window") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestGuestThatTakesNoMessagesCostsBoundedMemory(t *testing.T) {
+	var failure error
+	c := newChannel(nil, func(err error) { failure = err })
+	must(t, c.subscribe("inbox.*", "1"))
+	answer := make([]byte, proto.MaxMessage)
+	for range maxUnsentBytes/proto.MaxMessage + 2 {
+		c.publish("inbox.1", "", answer)
+	}
+	if !errors.As(failure, new(violation)) || c.unsent.Len() > maxUnsentBytes+proto.MaxMessage {
+		t.Errorf("got %v, with %d bytes held", failure, c.unsent.Len())
 	}
 }
 

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/berth/berth/internal/chunker"
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/pkg/jetstreamfs"
@@ -27,13 +25,16 @@ const (
 	pageHashes  = 16 << 10
 )
 
-func (g *guest) answerAll(queries <-chan *nats.Msg) {
+func (g *guest) answerAll(queries <-chan message) {
 	for {
 		select {
-		case message := <-queries:
-			answer, err := g.answer(message.Data)
+		case query := <-queries:
+			answer, err := g.answer(query.data)
 			if err == nil {
-				err = guestproto.Send(answer, message.Respond)
+				err = guestproto.Send(answer, func(data []byte) error {
+					g.channel.publish(query.reply, "", data)
+					return nil
+				})
 			}
 			if err != nil {
 				g.fail(err)

@@ -106,6 +106,8 @@ func (g *guest) run(ctx context.Context, attempt *job.Attempt) (job.Outcome, err
 		} else {
 			s.Close()
 		}
+	} else if err == nil {
+		g.views.offer(r)
 	}
 	return outcome, err
 }

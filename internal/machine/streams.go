@@ -6,25 +6,24 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/mux"
 )
 
-func (g *guest) serveStreams() error {
-	g.streams = mux.New(true, func(frame []byte) error { return g.conn.Publish(guestproto.SubjectStreams, frame) }, g.serveProxy)
+func (g *guest) serveStreams() {
+	g.streams = mux.New(true, func(frame []byte) error {
+		g.channel.publish(guestproto.SubjectStreams, "", frame)
+		return nil
+	}, g.serveProxy)
 	context.AfterFunc(g.life, func() { g.streams.Close(job.ErrLost) })
-	frames, err := g.conn.Subscribe(guestproto.SubjectStreams, func(message *nats.Msg) {
-		if err := g.streams.Receive(message.Data); err != nil {
-			g.fail(violation(err.Error()))
-		}
-	})
-	if err != nil {
-		return err
+}
+
+func (g *guest) receiveFrame(frame []byte) error {
+	if err := g.streams.Receive(frame); err != nil {
+		return violation(err.Error())
 	}
-	return frames.SetPendingLimits(mux.MaxPendingFrames, maxPendingBytes)
+	return nil
 }
 
 // serveProxy gives a connection to the proxy of the job that the guest names, if that is one of its own.

@@ -89,13 +89,13 @@ func (g *guest) mount(spec job.System) (warnings []string, err error) {
 
 // request returns a reply that names no failure.
 func (g *guest) request(ctx context.Context, order guestproto.SystemOrder) (reply guestproto.SystemReply, err error) {
-	message, err := g.conn.RequestWithContext(ctx, guestproto.SubjectSystem, guestproto.Encode(order))
+	data, err := g.channel.request(ctx, guestproto.SubjectSystem, guestproto.Encode(order))
 	if g.life.Err() != nil {
 		return reply, fmt.Errorf("the machine ended: %w", g.causeOfDeath())
 	} else if err != nil {
 		return reply, fmt.Errorf("the machine did not answer: %w", err)
 	}
-	if guestproto.Decode(message.Data, &reply) != nil || len(reply.Warnings) > guestproto.MaxWarnings {
+	if guestproto.Decode(data, &reply) != nil || len(reply.Warnings) > guestproto.MaxWarnings {
 		err = violation("a malformed reply")
 		g.fail(err)
 	} else if reply.Failure != "" {

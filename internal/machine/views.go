@@ -19,7 +19,9 @@ const (
 	// Past these, a new view is cheaper than an update.
 	maxDifferences = 200_000
 	maxUpdates     = 16 << 10
-	maxUpdateBytes = 1 << 20
+	maxUpdateBytes = 768 << 10
+	// maxReusedPaths bounds the changes of a job whose tree is held until the next, and the time that the guest takes over them.
+	maxReusedPaths = 50_000
 )
 
 // A view is the worker's record of one of the guest's views.
@@ -39,6 +41,36 @@ type viewTable struct {
 	mu     sync.Mutex
 	views  []*view // the last to be released comes last
 	lastID uint64
+	// left is what the last job to end has made, until the next starts.
+	left *leftTree
+}
+
+type leftTree struct {
+	job  uint64
+	tree jetstreamfs.Tree
+}
+
+// offer notes what a job has left, whose changes the guest may still hold.
+func (t *viewTable) offer(r *run) {
+	if paths := guestproto.MaxChanges - r.changes.paths; paths > 1 && paths <= maxReusedPaths { // The root is always one.
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.left = &leftTree{r.id, r.attempt.Edit.Tree()}
+	}
+}
+
+// reuse tells the guest which of those changes are part of a revision, whether they were committed, merged or dropped.
+func (t *viewTable) reuse(ctx context.Context, base jetstreamfs.Tree) *guestproto.Reuse {
+	t.mu.Lock()
+	left := t.left
+	t.left = nil
+	t.mu.Unlock()
+	if left != nil {
+		if updates, ok := updatesBetween(ctx, left.tree, base); ok {
+			return &guestproto.Reuse{Job: left.job, Updates: updates}
+		}
+	}
+	return nil
 }
 
 // assign finds r a view of its base: one that running jobs share, an idle one brought up to
@@ -53,7 +85,7 @@ func (t *viewTable) assign(ctx context.Context, r *run, send func(guestproto.Vie
 	var chosen *view
 	if at := slices.IndexFunc(busy, func(v *view) bool { return same(ctx, v.tree, base) }); at >= 0 {
 		chosen = busy[at]
-	} else if len(idle) > 0 {
+	} else if plan.Reuse = t.reuse(ctx, base); len(idle) > 0 {
 		last := idle[len(idle)-1]
 		if updates, ok := updatesBetween(ctx, last.tree, base); ok {
 			chosen, plan.Updates = last, updates

@@ -17,8 +17,6 @@ const (
 	MaxStreams = 128
 	// Window is how much of a stream may be on its way or unread.
 	Window = 384 << 10
-	// MaxPendingFrames is more than an honest peer can have on their way.
-	MaxPendingFrames = 2 * MaxStreams * (Window/frameCost + 8)
 
 	maxFrameBytes = 96 << 10
 	// frameCost is what a frame takes of the window besides its bytes, so that tiny ones are bounded too.

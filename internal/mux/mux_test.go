@@ -18,7 +18,7 @@ import (
 func pair(t *testing.T, accept func(*Stream, []byte)) *Session {
 	var ends [2]*Session
 	for i := range ends {
-		carrier := make(chan []byte, MaxPendingFrames)
+		carrier := make(chan []byte, 2*MaxStreams*(Window/frameCost+8))
 		ends[i] = New(i == 0, func(frame []byte) error { carrier <- bytes.Clone(frame); return nil }, accept)
 		go func() {
 			for {

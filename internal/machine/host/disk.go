@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth/berth/internal/computerd/container"
+	"github.com/berth/berth/internal/guestproto"
 )
 
 // FindProgram looks in PATH, and then where an ordinary user's PATH does not lead.
@@ -41,10 +42,11 @@ func FindMke2fs() (string, error) {
 	return path, nil
 }
 
-// diskBytes has room for a job that reaches its limit beside one that nearly has.
+// diskBytes has room for a job that reaches its limit beside one that nearly has, and for what earlier ones wrote.
 func diskBytes(limit, freeBytes int64) int64 {
 	const overhead, mebibyte = 256 << 20, 1 << 20
-	return (min(limit, freeBytes/2)*2 + overhead) / mebibyte * mebibyte
+	limit = min(limit, freeBytes/2)
+	return ((limit+limit/guestproto.WrittenShare)*2 + overhead) / mebibyte * mebibyte
 }
 
 // CreateDisk makes a sparse file with an empty filesystem, for jobs with a scratch limit. The

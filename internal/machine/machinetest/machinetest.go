@@ -32,7 +32,7 @@ func Run(t *testing.T, driver machine.Driver) {
 }
 
 func everything() []scenario {
-	return slices.Concat(commands, shells, files, revisions, mounts, isolation, realWork, mishaps, limits, abuse, faults)
+	return slices.Concat(commands, shells, files, revisions, reuse, mounts, isolation, realWork, mishaps, limits, abuse, faults)
 }
 
 // RunLimits runs only the part about limits and killing, for a driver's other ways to do those.

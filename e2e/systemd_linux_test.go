@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bufio"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"

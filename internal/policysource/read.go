@@ -2,15 +2,19 @@ package policysource
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/loader"
+	"github.com/open-policy-agent/opa/v1/util"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -34,7 +38,7 @@ func (s *Sources) add(path string) error {
 	found := map[string][]byte{}
 	switch {
 	case info.IsDir():
-		err = s.addFolder(path, found)
+		err = s.addFolder(path, "", found)
 	case strings.HasSuffix(path, ".gz") || strings.HasSuffix(path, ".tgz"):
 		err = s.addBundle(path, found)
 	default:
@@ -45,14 +49,13 @@ func (s *Sources) add(path string) error {
 	}
 	extends := false
 	for _, name := range slices.Sorted(maps.Keys(found)) {
-		source := found[name]
-		// Editors on Windows add a byte order mark, and some save UTF-16.
-		if source, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), source); err != nil {
+		source, err := decode(found[name])
+		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		into := s.Tests
 		if !strings.HasSuffix(strings.ToLower(name), "_test.rego") {
-			module, err := ast.ParseModule(name, string(source))
+			module, err := ast.ParseModule(name, source)
 			if err != nil {
 				return err
 			}
@@ -61,7 +64,7 @@ func (s *Sources) add(path string) error {
 		for into[name] != "" {
 			name = "_" + name
 		}
-		into[name] = string(source)
+		into[name] = source
 	}
 	if !extends { // Its rules would be ignored, and what they deny would be allowed.
 		return fmt.Errorf("no Rego file there begins with %q", "package berth")
@@ -71,36 +74,84 @@ func (s *Sources) add(path string) error {
 
 func isModule(name string) bool { return strings.HasSuffix(strings.ToLower(name), ".rego") }
 
-func (s *Sources) addFolder(path string, found map[string][]byte) error {
-	// Hidden names are editors' leftovers, and the second copy of each file in a Kubernetes volume.
-	loaded, err := loader.NewFileLoader().Filtered([]string{path}, func(_ string, info os.FileInfo, depth int) bool {
-		hidden := depth > 0 && strings.HasPrefix(info.Name(), ".")
-		return hidden || (!info.IsDir() && strings.TrimSuffix(info.Name(), filepath.Ext(info.Name())) != "data")
-	})
+var (
+	dataName = regexp.MustCompile(`(?i)^data\.(json|ya?ml)$`)
+	// Notepad adds .txt, and Windows hides it.
+	misnamed = regexp.MustCompile(`(?i)(\.rego|^data\.(json|ya?ml))\.txt$`)
+	// Rego's comments end only at a line feed, so one would swallow the rules after a lone carriage return.
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
+
+// decode takes text as editors save it: with a byte order mark, in UTF-16, or with any line ends.
+func decode(saved []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	return lineEnds.Replace(string(text)), err
+}
+
+// addFolder reads the modules and data files in one folder of the policy at top, and below it.
+func (s *Sources) addFolder(top, folder string, found map[string][]byte) error {
+	entries, err := os.ReadDir(filepath.Join(top, folder))
 	if err != nil {
 		return err
 	}
-	if err := s.addData(loaded.Documents); err != nil {
+	for _, entry := range entries {
+		// Hidden names are editors' leftovers, and the second copy of each file in a Kubernetes volume.
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		name := filepath.Join(folder, entry.Name())
+		info, err := os.Stat(filepath.Join(top, name))
+		switch {
+		case err != nil:
+		case info.IsDir():
+			err = s.addFolder(top, name, found) // A loop of symlinks ends in ELOOP.
+		case isModule(name):
+			found[name], err = os.ReadFile(filepath.Join(top, name))
+		case dataName.MatchString(entry.Name()):
+			if err = s.addDataFile(top, name); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		case misnamed.MatchString(entry.Name()):
+			err = fmt.Errorf("%s would be ignored: take the .txt off its name", name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addDataFile puts a file's value where its folder says: that of a/b/data.json is data.a.b.
+func (s *Sources) addDataFile(top, name string) error {
+	saved, err := os.ReadFile(filepath.Join(top, name))
+	if err != nil {
 		return err
 	}
-	var walk func(folder string) error
-	walk = func(folder string) error {
-		entries, err := os.ReadDir(filepath.Join(path, folder))
-		for i := 0; err == nil && i < len(entries); i++ {
-			name := filepath.Join(folder, entries[i].Name())
-			if strings.HasPrefix(entries[i].Name(), ".") {
-				continue
-			}
-			var info os.FileInfo
-			if info, err = os.Stat(filepath.Join(path, name)); err == nil && info.IsDir() {
-				err = walk(name) // A loop of symlinks ends in ELOOP.
-			} else if err == nil && isModule(name) {
-				found[filepath.ToSlash(name)], err = os.ReadFile(filepath.Join(path, name))
-			}
+	text, err := decode(saved)
+	if err != nil {
+		return err
+	} else if strings.TrimSpace(text) == "" {
+		return errors.New("it is empty")
+	}
+	unmarshal := util.Unmarshal
+	if strings.EqualFold(filepath.Ext(name), ".json") {
+		unmarshal = util.UnmarshalJSON
+	}
+	var value any
+	if err := unmarshal([]byte(text), &value); err != nil {
+		if mistake, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return fmt.Errorf("line %d: %w", 1+strings.Count(text[:min(int(mistake.Offset), len(text))], "\n"), err)
 		}
 		return err
 	}
-	return walk("")
+	for folder := filepath.Dir(name); folder != "."; folder = filepath.Dir(folder) {
+		value = map[string]any{filepath.Base(folder): value}
+	}
+	documents, ok := value.(map[string]any)
+	if !ok {
+		return errors.New("it must hold an object, whose keys become the names below data")
+	}
+	return s.addData(documents)
 }
 
 func (s *Sources) addBundle(path string, found map[string][]byte) error {
@@ -121,11 +172,23 @@ func (s *Sources) addBundle(path string, found map[string][]byte) error {
 }
 
 func (s *Sources) addData(documents map[string]any) error {
-	for key, value := range documents {
-		if _, taken := s.Data[key]; taken || key == "berth" {
-			return fmt.Errorf("data.%s is already defined", key)
+	if _, taken := documents["berth"]; taken {
+		return errors.New("data.berth is already defined")
+	}
+	return merge(s.Data, documents, "data")
+}
+
+func merge(into, from map[string]any, path string) error {
+	for key, value := range from {
+		old, taken := into[key]
+		oldObject, wasObject := old.(map[string]any)
+		if object, isObject := value.(map[string]any); !taken {
+			into[key] = value
+		} else if !wasObject || !isObject {
+			return fmt.Errorf("%s.%s is already defined", path, key)
+		} else if err := merge(oldObject, object, path+"."+key); err != nil {
+			return err
 		}
-		s.Data[key] = value
 	}
 	return nil
 }

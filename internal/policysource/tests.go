@@ -1,8 +1,10 @@
 package policysource
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/tester"
@@ -31,7 +33,14 @@ func Test(ctx context.Context, archive []byte, tests map[string]string) (results
 	if err != nil {
 		return nil, err
 	}
+	var finished []*tester.Result
 	for test := range ran {
+		finished = append(finished, test)
+	}
+	slices.SortFunc(finished, func(a, b *tester.Result) int { // They run side by side.
+		return cmp.Or(cmp.Compare(a.Location.File, b.Location.File), cmp.Compare(a.Location.Row, b.Location.Row))
+	})
+	for _, test := range finished {
 		result := Result{Name: test.Package + "." + test.Name, Location: fmt.Sprintf("%s:%d", test.Location.File, test.Location.Row), Passed: test.Pass()}
 		if test.Error != nil {
 			result.Problem = test.Error.Error()

@@ -84,6 +84,9 @@ func TestAPolicyMeansTheSameHoweverItIsSaved(t *testing.T) {
 		"folder":       folder(t, "deep/er/P.REGO", protect, "README.md", "#", ".p.rego.swp", "junk", "p_test.rego", "junk"),
 		"windows":      folder(t, "p.rego", "\ufeff"+strings.ReplaceAll(protect, "\n", "\r\n")),
 		"utf-16":       folder(t, "p.rego", utf16LE),
+		"old mac":      folder(t, "p.rego", strings.ReplaceAll(strings.Replace(protect, "berth\n", "berth\n# Rules\n", 1), "\n", "\r")),
+		"windows data": folder(t, "p.rego", fromData, "protected/Data.JSON", "\ufeff{\"prefix\": \".github/\"}\r\n"),
+		"merged data":  folder(t, "p.rego", fromData, "data.yaml", "protected: {prefix: .github/}", "protected/more/data.json", "[1]"),
 		"bundle":       folder(t, "b.tar.gz", bundle.String()) + "/b.tar.gz",
 		"data":         folder(t, "p.rego", fromData, "protected/data.json", `{"prefix": ".github/"}`),
 		"list":         folder(t, "p.rego", "package berth") + ":" + folder(t, "p.rego", protect),
@@ -116,6 +119,21 @@ func TestABrokenPolicyIsRefusedWithItsPlace(t *testing.T) {
 	}
 	if _, err := Load(t.Context(), []string{t.TempDir() + "/missing"}); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing path gave %v", err)
+	}
+}
+
+func TestAFileThatWouldBeMisreadIsRefused(t *testing.T) {
+	for want, files := range map[string][]string{
+		"more.rego.txt would be ignored": {"more.rego.txt", protect},
+		"data.json: line 2":              {"data.json", "{\"a\": [1,\n2,]}\n"},
+		"data.json: it is empty":         {"data.json", "\n"},
+		"must hold an object":            {"data.yaml", "- a"},
+		"data.a.b is already defined":    {"data.json", `{"a": {"b": 1}}`, "a/data.json", `{"b": 2}`},
+		"data.berth is already defined":  {"berth/data.json", `{}`},
+	} {
+		if _, err := Load(t.Context(), []string{folder(t, append(files, "p.rego", protect)...)}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", files, err, want)
+		}
 	}
 }
 

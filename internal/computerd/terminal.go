@@ -5,6 +5,7 @@ package computerd
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -52,12 +53,36 @@ func (p *pipes) resize(size guestproto.Terminal) {
 }
 
 // typeEnd ends a terminal's input as a user would. In the middle of a line, the first Control-D only hands that over.
+// One that still waits when a program turns line mode off, as bash does for each prompt, becomes a NUL. So for as long as
+// the job lasts, it is typed again whenever that mode is off.
 func (p *pipes) typeEnd(midLine bool) {
+	if p.terminal == "" {
+		return
+	}
 	keys := "\x04"
 	if midLine {
 		keys += keys
 	}
-	if p.terminal != "" {
-		_, _ = p.input.WriteString(keys) // The job may have ended.
+	for _, err := p.input.WriteString(keys); err == nil; {
+		select {
+		case <-p.closed:
+			return
+		case <-time.After(retypeEvery):
+		}
+		if !p.inLineMode() {
+			_, err = p.input.WriteString("\x04")
+		}
 	}
+}
+
+const retypeEvery = 500 * time.Millisecond
+
+func (p *pipes) inLineMode() (lines bool) {
+	if raw, err := p.input.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			modes, err := unix.IoctlGetTermios(int(fd), unix.TCGETS)
+			lines = err == nil && modes.Lflag&unix.ICANON != 0
+		})
+	}
+	return lines
 }

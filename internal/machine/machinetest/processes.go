@@ -129,6 +129,7 @@ var processes = []scenario{
 		w.Expect(`echo $TERM $(stty size) >/dev/tty; test $(tty) -ef /dev/stdin && echo named >&2`, "vt100 30 100\r\nnamed\r\n", terminal)
 		w.Expect(`cat >/tmp/typed`, "a\r\nb", terminal, stdin(strings.NewReader("a\rb")))
 		w.Expect(`cat /tmp/typed`, "a\nb")
+		equal(t, "exit code of a shell whose input ended before its prompt", w.Start(`bash --norc`, terminal, stdin(strings.NewReader("(exit 3)\n"))).Wait().ExitCode, 3)
 
 		keys, keyboard := io.Pipe()
 		defer keyboard.Close()

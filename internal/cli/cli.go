@@ -172,7 +172,7 @@ func (a *app) remote() bool { return a.natsContext != "" || natsenv.Configured()
 // connect reaches the fleet that the environment names, or else the all-in-one server, which it starts if need be.
 func (a *app) connect() (_ *client.Client, err error) {
 	if a.remote() {
-		a.conn, err = a.dial(standalone.Address{})
+		err = a.dialNamed()
 		return client.New(a.conn), err
 	}
 	// A server that was just killed holds its lock for a moment longer than its port.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -29,7 +30,7 @@ type execOptions struct {
 	terminal  bool
 	importDir string
 	explain   bool
-	input     string
+	input     *string
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -41,9 +42,12 @@ func (a *app) execCommand() *cobra.Command {
 	command.Annotations = map[string]string{passesExitCode: "yes"}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&o.request.Backend, "backend", api.BackendAuto, "auto, isolate, container or vm")
+	flags.StringVar(&o.request.Backend, "backend", api.BackendAuto, "the backend's `name`: auto, isolate, container or vm")
 	flags.StringVar(&o.request.Language, "lang", "sh", "the command's `language`: sh, or js for a JavaScript or TypeScript module")
-	flags.StringVar(&o.input, "input", "", "the `JSON` that a module's default export gets")
+	flags.Func("input", "the `JSON` that a module's default export gets", func(text string) error {
+		o.input = &text
+		return nil
+	})
 	flags.StringVar(&o.request.Image, "image", "", "run Linux programs in this `image` (default: the workspace's)")
 	flags.StringSliceVar(&o.request.Net, "net", nil, "ask for a `host`, such as example.com, '*.example.com' or example.com:8443")
 	flags.DurationVar(&o.timeout, "timeout", 10*time.Minute, "stop the command after this long")
@@ -62,7 +66,10 @@ func (a *app) execCommand() *cobra.Command {
 	return command
 }
 
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:@%+,-]+$`)
+var (
+	plainWord  = regexp.MustCompile(`^[A-Za-z0-9_./:@%+,-]+$`)
+	moduleName = regexp.MustCompile(`^[\w./-]+\.[cm]?[jt]sx?$`)
+)
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
@@ -90,8 +97,8 @@ func (o *execOptions) build(a *app, args []string) (request api.ExecRequest, err
 	if request.TimeoutMS = o.timeout.Milliseconds(); request.TimeoutMS <= 0 {
 		return request, invalid("the timeout must be at least 1ms")
 	}
-	if o.input != "" {
-		if err := json.Unmarshal([]byte(o.input), &request.Input); err != nil {
+	if o.input != nil { // It is often "$(cat FILE)": empty if that failed, and with the file's byte order mark.
+		if err := json.Unmarshal([]byte(strings.TrimPrefix(*o.input, "\ufeff")), &request.Input); err != nil {
 			return request, invalid("--input is not JSON: %v", err)
 		}
 	}
@@ -132,6 +139,9 @@ func (a *app) exec(berth *client.Client, o *execOptions, args []string) error {
 	}
 	if len(args) > 1 && request.Language != "js" && strings.Contains(args[0], " ") && strings.HasPrefix(args[1], "-") {
 		a.hint("berth's own flags go before the command: berth exec -w demo 'COMMAND'")
+	}
+	if request.Language == "js" && moduleName.MatchString(args[0]) {
+		a.hint(fmt.Sprintf(`--lang js takes a module's source: for a file of yours, give "$(cat %s)"`, args[0]))
 	}
 	if o.explain {
 		return a.explainDecision(berth, request)
@@ -222,7 +232,11 @@ func (a *app) explainEnding(result *api.Result) {
 	}
 	if result.Status != api.StatusExited {
 		a.sayIn(red, "%s: %s", result.Status, result.Reason)
-		a.suggest("", result.Status, result.Reason)
+		if strings.Contains(result.Reason, "no worker") { // Whatever the status, what is missing is a backend.
+			a.suggest("", api.StatusUnsupported, result.Reason)
+		} else {
+			a.suggest("", result.Status, result.Reason)
+		}
 	} else if result.ExitCode == nil {
 		a.say("the service has ended, and its exit code is not known")
 	} else if result.StdoutTruncated || result.StderrTruncated {

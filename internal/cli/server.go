@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/standalone"
@@ -28,8 +33,33 @@ func (a *app) ensureServer(inPassing bool) (standalone.Address, error) {
 	// Going ahead would run the command without the rules that its user believes are in force.
 	if err == nil && settings.Policy != "" && settings.Policy != address.Policy {
 		err = invalid("the running server was not started with BERTH_POLICY=%s: run berth down, and then try again", settings.Policy)
+	} else if err == nil {
+		a.warnOfUnheeded(settings, address)
 	}
 	return address, err
+}
+
+func (a *app) warnOfUnheeded(settings *standalone.Settings, address standalone.Address) {
+	if variables := settings.Unheeded(address); len(variables) > 0 {
+		a.say("the running server does not heed your %s: it reads its settings when it starts, so run berth down, and then berth up", strings.Join(variables, " and "))
+	}
+}
+
+// dialNamed connects to the fleet that the environment names. After berth env, that is the all-in-one server, which may have stopped since.
+func (a *app) dialNamed() (err error) {
+	a.conn, err = a.dial(standalone.Address{})
+	natsContext := cmp.Or(a.natsContext, os.Getenv("NATS_CONTEXT"))
+	if home, _ := standalone.DefaultHome(); natsContext == "" && home.ServesAt(os.Getenv("NATS_URL")) {
+		address, running, _ := home.Running() // This is only advice.
+		if settings, settingsErr := standalone.ReadSettings(); running && settingsErr == nil {
+			a.warnOfUnheeded(settings, address)
+		} else if !running && err != nil {
+			return fmt.Errorf("%w: NATS_URL names the all-in-one server, which has stopped: run berth up", err)
+		}
+	} else if errors.Is(err, nats.ErrNoServers) && natsContext == "" {
+		return fmt.Errorf("%w: check NATS_URL, or unset it to have berth use its all-in-one server", err)
+	}
+	return err
 }
 
 func (a *app) upCommand() *cobra.Command {

@@ -1,10 +1,10 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,8 +15,8 @@ import (
 	"github.com/berth/berth/internal/tenancy"
 )
 
-// variable returns the environment variable that stands for a flag.
-func variable(flag string) string {
+// Variable returns the environment variable that stands for a flag.
+func Variable(flag string) string {
 	return "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
@@ -30,18 +30,22 @@ func FleetOptions() (fleet.Options, error) {
 	return options, errors.Join(keyErr, proxyErr, mountErr)
 }
 
+// numeric words the types of flags that take a number.
+var numeric = map[string]string{"int": "whole number", "int64": "whole number", "duration": "duration such as 90s, 10m or 2h"}
+
 // FromEnvironment sets each flag that was not given from its BERTH_* variable: --cache-mb from BERTH_CACHE_MB.
 // It refuses a negative number or time, which no setting takes.
 func FromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		value := os.Getenv(variable(flag.Name))
+		name, kind := Variable(flag.Name), flag.Value.Type()
+		value := strings.TrimSpace(os.Getenv(name)) // A file with Windows's line ends leaves a carriage return on each.
 		if value != "" && !flag.Changed {
 			if setErr := flag.Value.Set(value); setErr != nil {
-				err = errors.Join(err, fmt.Errorf("%s=%q is not a valid %s", variable(flag.Name), value, flag.Value.Type()))
+				err = errors.Join(err, fmt.Errorf("%s=%q is not a %s", name, value, cmp.Or(numeric[kind], "valid value")))
 			}
 		}
-		if slices.Contains([]string{"int", "int64", "duration"}, flag.Value.Type()) && strings.HasPrefix(flag.Value.String(), "-") {
-			err = errors.Join(err, fmt.Errorf("--%s (%s) cannot be negative", flag.Name, variable(flag.Name)))
+		if numeric[kind] != "" && strings.HasPrefix(flag.Value.String(), "-") {
+			err = errors.Join(err, fmt.Errorf("--%s (%s) cannot be negative", flag.Name, name))
 		}
 	})
 	return err

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"syscall"
 	"time"
 )
@@ -65,6 +66,8 @@ type Address struct {
 	HTTPPort int    `json:"http_port"`
 	Token    string `json:"token"`
 	Policy   string `json:"policy"`
+	// Settings are for Settings.Unheeded.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // NATSURL returns the server's NATS URL.
@@ -80,6 +83,9 @@ func (h Home) readAddress() (address Address) {
 	}
 	return address
 }
+
+// ServesAt reports whether the home's server has this NATS URL, or had it when it last ran.
+func (h Home) ServesAt(url string) bool { return h.readAddress().NATSURL() == url }
 
 func (h Home) writeAddress(address Address) error {
 	data, err := json.Marshal(address)
@@ -155,7 +161,7 @@ func (h Home) Serve(ctx context.Context, settings *Settings, idleExit time.Durat
 	if err != nil {
 		return err
 	}
-	if server.Address != h.readAddress() {
+	if !reflect.DeepEqual(server.Address, h.readAddress()) {
 		err = h.writeAddress(server.Address)
 	}
 	if err == nil {

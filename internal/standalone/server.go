@@ -52,7 +52,7 @@ func Start(ctx context.Context, dir string, settings *Settings, address Address,
 	if err := errors.Join(settings.Gateway.Check(), settings.Load(ctx)); err != nil {
 		return nil, err
 	}
-	s.Address.Policy = settings.Policy
+	s.Address.Policy, s.Address.Settings = settings.Policy, settings.digests
 	serving := s.health.Part()
 	stopProbes, err := s.health.Listen(settings.Monitor)
 	if err != nil {

@@ -1,8 +1,14 @@
 package standalone
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -32,6 +38,9 @@ type Settings struct {
 	Telemetry telemetry.Settings
 	// Monitor is an address at which the probes and the metrics need no token.
 	Monitor string
+
+	// digests has a hash of each variable's value, since some hold credentials.
+	digests map[string]string
 }
 
 // ReadSettings returns the settings that the BERTH_* variables give.
@@ -51,19 +60,44 @@ func ReadSettings() (*Settings, error) {
 	}
 	var err error
 	if s.Fleet, err = daemon.FleetOptions(); err == nil {
-		s.Policy, err = absoluteList(s.Policy)
+		err = s.makePathsAbsolute()
+	}
+	s.digests = map[string]string{}
+	note := func(variable, value string) { s.digests[variable] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(value))) }
+	flags.VisitAll(func(flag *pflag.Flag) { note(daemon.Variable(flag.Name), flag.Value.String()) })
+	for _, variable := range []string{"BERTH_UPSTREAM_PROXY", "BERTH_MOUNT_ENDPOINT", "BERTH_MOUNT_ACCESS_KEY_ID", "BERTH_MOUNT_REGION"} {
+		note(variable, os.Getenv(variable))
 	}
 	return s, err
 }
 
-func absoluteList(list string) (absolute string, err error) {
-	for i, path := range filepath.SplitList(list) {
-		if path, err = filepath.Abs(path); err != nil {
-			return "", err
-		} else if i > 0 {
-			absolute += string(filepath.ListSeparator)
+// Unheeded returns the variables that are set in this process, and that a running server read otherwise when it started.
+func (s *Settings) Unheeded(by Address) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.digests)), func(variable string) bool {
+		theirs, known := by.Settings[variable]
+		return os.Getenv(variable) == "" || !known || theirs == s.digests[variable]
+	})
+}
+
+// makePathsAbsolute is needed because the server leaves the directory in which it was started.
+func (s *Settings) makePathsAbsolute() (err error) {
+	absolute := func(path *string) {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
 		}
-		absolute += path
 	}
-	return absolute, nil
+	for _, path := range []*string{&s.Isolate.CodeCache, &s.Isolate.JSEngine, &s.Linux.Kernel, &s.Linux.Computerd, &s.Gateway.Certificate, &s.Gateway.CertificateKey} {
+		absolute(path)
+	}
+	for _, program := range []*string{&s.Linux.QEMU, &s.Linux.Firecracker, &s.Linux.Jailer} {
+		if strings.Contains(*program, "/") { // A bare name is looked up in PATH.
+			absolute(program)
+		}
+	}
+	policies := slices.DeleteFunc(filepath.SplitList(s.Policy), func(path string) bool { return path == "" })
+	for i := range policies {
+		absolute(&policies[i])
+	}
+	s.Policy = strings.Join(policies, string(filepath.ListSeparator))
+	return err
 }

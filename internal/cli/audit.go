@@ -56,9 +56,9 @@ func filterFlags(flags *pflag.FlagSet, filter *api.AuditRequest) {
 	flags.Func("until", "up to this `time`", moment(&filter.Until))
 	flags.StringVar(&filter.Caller, "caller", "", "only of the caller with this `name` or token ID")
 	flags.StringVar(&filter.Job, "job", "", "only about this `job`")
-	flags.StringVar(&filter.Action, "action", "", "only exec, commit, read, egress, publish or admin")
-	flags.StringVar(&filter.Backend, "backend", "", "only jobs sent to isolate, container or vm")
-	flags.StringVar(&filter.Outcome, "outcome", "", "only allowed, refused, escalated, denied, unsupported or failed")
+	flags.StringVar(&filter.Action, "action", "", "only this `action`: exec, commit, read, egress, publish or admin")
+	flags.StringVar(&filter.Backend, "backend", "", "only jobs sent to this `backend`: isolate, container or vm")
+	flags.StringVar(&filter.Outcome, "outcome", "", "only this `outcome`: allowed, refused, escalated, denied, unsupported or failed")
 	flags.StringVar(&filter.Tenant, "tenant", "", "for the operator: this `tenant`'s, or with '*' all")
 }
 

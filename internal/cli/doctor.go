@@ -39,7 +39,7 @@ func find(check, ifBad string, err error, good string) finding {
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	return a.command("doctor", "Check what this machine or fleet can do, and say how to mend the rest", cobra.NoArgs, func([]string) error {
+	return a.command("doctor", "Check what this machine or fleet can do, and say how to fix the rest", cobra.NoArgs, func([]string) error {
 		var findings []finding
 		s, err := a.look()
 		if !a.remote() {

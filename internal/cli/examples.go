@@ -58,7 +58,7 @@ var examples = map[string][]string{
 	"workspace set":           {"berth workspace set demo --quota 10GiB --expire-after 7d --retain-revisions 1000"},
 	"workspace reset-machine": {"berth workspace reset-machine demo"},
 	"image":                   {"berth image import python docker://python:3.13", "berth exec --image python python3 --version"},
-	"image build":             {"berth image build --package ripgrep,nodejs"},
+	"image build":             {"berth image build --package sqlite3,golang"},
 	"image import":            {"berth image import python docker://python:3.13", "docker save mine | berth image import mine -"},
 	"image ls":                {"berth image ls"},
 	"image rm":                {"berth image rm python"},

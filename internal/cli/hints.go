@@ -25,7 +25,7 @@ var hints = map[string]string{
 	api.CodeUnauthorized: "berth token create makes a token, for NATS_TOKEN",
 	api.CodeQuota:        "berth workspace ls shows what takes the room",
 	api.CodeBusy:         "berth status shows the queues",
-	api.CodeUnavailable:  "berth doctor checks the server, and says how to mend it",
+	api.CodeUnavailable:  "berth doctor checks the server, and says how to fix it",
 	api.CodeStorage:      "berth doctor checks the storage, and berth fsck what it holds",
 	"ENOENT":             "berth ls -w WS lists the files",
 

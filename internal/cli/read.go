@@ -55,7 +55,8 @@ func (a *app) readCommand() *cobra.Command {
 		})
 	})
 	command.Flags().Int64Var(&offset, "offset", 0, "start at this `byte`")
-	command.Flags().Int64Var(&length, "length", -1, "print at most this many `bytes`")
+	command.Flags().Int64Var(&length, "length", -1, "print at most this many `bytes` (default: all)")
+	command.Flag("length").DefValue = "0" // Help leaves out a default of zero.
 	return command
 }
 
@@ -87,6 +88,7 @@ func (a *app) lsCommand() *cobra.Command {
 		})
 	})
 	command.Flags().BoolVarP(&long, "long", "l", false, "show modes, sizes and times")
+	acceptHabit(command, "all", "a")
 	return command
 }
 
@@ -121,6 +123,12 @@ func texts(values []string) []api.Text {
 	return converted
 }
 
+// acceptHabit takes a switch of the shell's command of the same name, which asks for what this one always does.
+func acceptHabit(command *cobra.Command, name, letter string) {
+	command.Flags().BoolP(name, letter, false, "")
+	command.Flag(name).Hidden = true
+}
+
 func excludeFlag(command *cobra.Command, patterns *[]string) {
 	command.Flags().StringArrayVar(patterns, "exclude", nil, "leave out what matches this `pattern`, as in .gitignore")
 }
@@ -128,7 +136,7 @@ func excludeFlag(command *cobra.Command, patterns *[]string) {
 func (a *app) findCommand() *cobra.Command {
 	var request api.FindRequest
 	var include, exclude []string
-	command := a.readingAction("find [PATH...]", "List all that is below directories", cobra.ArbitraryArgs, func(w client.Workspace, args []string) error {
+	command := a.readingAction("find [PATH...]", "List directories recursively", cobra.ArbitraryArgs, func(w client.Workspace, args []string) error {
 		request.Filter = api.Filter{Include: texts(include), Exclude: texts(exclude)}
 		request.Type = cmp.Or(map[string]string{"f": api.TypeFile, "d": api.TypeDir, "l": api.TypeSymlink}[request.Type], request.Type)
 		return eachPath(args, func(path string) error {
@@ -170,6 +178,8 @@ func (a *app) grepCommand() *cobra.Command {
 	flags.IntVarP(&request.After, "after-context", "A", 0, "show this many `lines` after a match")
 	flags.IntVarP(&around, "around", "C", 0, "show this many `lines` on both sides")
 	flags.StringArrayVar(&include, "include", nil, "search only files that match this `pattern`, as in .gitignore")
+	acceptHabit(command, "recursive", "r")
+	acceptHabit(command, "line-number", "n")
 	excludeFlag(command, &exclude)
 	return command
 }
@@ -210,6 +220,7 @@ func (a *app) watchCommand() *cobra.Command {
 		return nil
 	})
 	command.Flags().Int64Var(&after, "after", -1, "resume after this `revision` (default: the latest)")
+	command.Flag("after").DefValue = "0" // Help leaves out a default of zero.
 	return command
 }
 

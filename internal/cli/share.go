@@ -42,7 +42,7 @@ func (a *app) publishCommand() *cobra.Command {
 		}
 		return nil
 	})
-	command.Flags().Func("ttl", "how `long` the link works, up to 7d (default: 1h)", milliseconds(&ttlMS))
+	command.Flags().Func("ttl", "the `duration` for which the link works, up to 7d (default: 1h)", milliseconds(&ttlMS))
 	return command
 }
 
@@ -69,7 +69,7 @@ func (a *app) previewCommand() *cobra.Command {
 		}
 		return a.show(preview, "%s", preview.URL)
 	})
-	command.Flags().Func("ttl", "how `long` the link works, up to 7d (default: 8h)", milliseconds(&ttlMS))
+	command.Flags().Func("ttl", "the `duration` for which the link works, up to 7d (default: 8h)", milliseconds(&ttlMS))
 	return command
 }
 

@@ -23,8 +23,8 @@ func (a *app) tenantCommand() *cobra.Command {
 		return a.show(tenant, "%s", tenantLine(tenant))
 	})
 	set.Flags().Func("storage", "the most that its workspaces and images may add up to, as a `size` (0: no limit)", byteCount(&request.StorageBytes))
-	set.Flags().Func("jobs", "how `many` of its jobs may be queued or running (0: no limit)", count(&request.Jobs))
-	set.Flags().Func("rate", "how `many` requests a second each coordinator takes from it (0: no limit)", count(&request.RequestsPerSecond))
+	set.Flags().Func("jobs", "the `number` of its jobs that may be queued or running (0: no limit)", count(&request.Jobs))
+	set.Flags().Func("rate", "the `number` of requests a second that each coordinator takes from it (0: no limit)", count(&request.RequestsPerSecond))
 	return a.group("tenant", "List tenants, and set their quotas", set,
 		a.clientCommand("ls", "List tenants", cobra.NoArgs, func(berth *client.Client, _ []string) error {
 			_, err := showAll(a, berth.Tenants(a.ctx), tenantLine)
@@ -101,7 +101,7 @@ func (a *app) createTokenCommand(tenant *string) (command *cobra.Command) {
 	command.Long = "Create a token. NAME is the caller that policy, the log and the history see.\nA token with no limit administers its tenant: its labels, secrets, images and tokens."
 	command.Flags().StringSliceVar(&request.Workspaces, "workspaces", nil, "limit it to these `names`, in which * stands for anything")
 	command.Flags().BoolVar(&request.ReadOnly, "read-only", false, "limit it to reading: no jobs and no writes")
-	command.Flags().Func("ttl", "let it expire after this `long`, such as 12h or 7d", milliseconds(&ttl))
+	command.Flags().Func("ttl", "let it expire after this `duration`, such as 12h or 7d", milliseconds(&ttl))
 	return command
 }
 

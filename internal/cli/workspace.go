@@ -20,7 +20,7 @@ import (
 )
 
 func (a *app) workspaceCommand() *cobra.Command {
-	return a.group("workspace", "List, label, limit and delete workspaces",
+	return a.group("workspace", "List, label, limit and delete workspaces; a first job or import creates one",
 		a.clientCommand("ls", "List workspaces", cobra.NoArgs, func(berth *client.Client, _ []string) error {
 			count, err := showAll(a, berth.Workspaces(a.ctx), workspaceLine)
 			if err == nil && count == 0 {
@@ -80,9 +80,9 @@ func (a *app) setCommand() *cobra.Command {
 		return err
 	})
 	flags.Func("quota", "the most that the files may add up to, as a `size` such as 10GiB (0: no limit)", byteCount(&request.QuotaBytes))
-	flags.Func("expire-after", "delete the workspace once it has not changed for this `long`, such as 12h or 7d (0: never)", milliseconds(&request.ExpireAfterMS))
-	flags.Func("retain-for", "keep history for this `long` (0: 30d)", milliseconds(&request.RetainForMS))
-	flags.Func("retain-revisions", "keep at most this `many` revisions (0: no limit)", func(text string) error {
+	flags.Func("expire-after", "delete the workspace once it has not changed for this `duration`, such as 12h or 7d (0: never)", milliseconds(&request.ExpireAfterMS))
+	flags.Func("retain-for", "keep history for this `duration` (0: 30d)", milliseconds(&request.RetainForMS))
+	flags.Func("retain-revisions", "keep at most this `number` of revisions (0: no limit)", func(text string) error {
 		count, err := strconv.ParseUint(text, 10, 64)
 		request.RetainRevisions = &count
 		return err

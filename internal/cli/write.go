@@ -124,6 +124,9 @@ func (a *app) pairCommand(name, do, short string) *cobra.Command {
 	})
 	command.Flags().BoolVarP(&exclusive, "no-clobber", "n", false, "refuse to replace anything")
 	command.Flags().BoolVarP(&exact, "no-target-directory", "T", false, "take the target as the new name, even if it is a directory")
+	if do == api.DoCopy {
+		acceptHabit(command, "recursive", "r")
+	}
 	return command
 }
 
@@ -154,6 +157,8 @@ func (a *app) batchCommand() *cobra.Command {
 			var op api.Op
 			if err := input.Decode(&op); errors.Is(err, io.EOF) {
 				return a.committed(batch.Commit())
+			} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field == "" {
+				return invalid("operation %d is a JSON %s: give one object for each operation, as jq -c '.[]' makes of an array", count, wrong.Value)
 			} else if err != nil {
 				return invalid("operation %d: %v", count, err)
 			}
@@ -162,6 +167,6 @@ func (a *app) batchCommand() *cobra.Command {
 			}
 		}
 	})
-	command.Flags().StringVarP(&message, "message", "m", "", "what the log says of the commit")
+	command.Flags().StringVarP(&message, "message", "m", "", "the `text` that the log shows for the commit")
 	return command
 }

@@ -10,15 +10,14 @@ import (
 	"github.com/berth/berth/internal/tools/dump"
 	"github.com/berth/berth/internal/tools/expr"
 	"github.com/berth/berth/internal/tools/fields"
-	"github.com/berth/berth/internal/tools/patch"
-	"github.com/berth/berth/internal/tools/rg"
-	"github.com/berth/berth/internal/tools/sort"
-
 	"github.com/berth/berth/internal/tools/grep"
 	"github.com/berth/berth/internal/tools/lines"
+	"github.com/berth/berth/internal/tools/patch"
 	"github.com/berth/berth/internal/tools/proc"
+	"github.com/berth/berth/internal/tools/rg"
 	"github.com/berth/berth/internal/tools/sed"
 	"github.com/berth/berth/internal/tools/seq"
+	"github.com/berth/berth/internal/tools/sort"
 	"github.com/berth/berth/internal/tools/textutil"
 )
 

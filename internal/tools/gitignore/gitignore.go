@@ -109,9 +109,7 @@ func trimSpaces(line string) string {
 	return trimmed
 }
 
-// Match returns the last rule that applies to path, or nil.
-func (l *List) Match(path string, isDir bool) *Pattern { return l.match(path, isDir, func() {}) }
-
+// match returns the last rule that applies to path, or nil.
 func (l *List) match(path string, isDir bool, poll func()) *Pattern {
 	path, ok := strings.CutPrefix(path, l.Dir)
 	if !ok {
@@ -136,11 +134,9 @@ type Stack []*List
 // With returns s with l on top, and leaves s as it is.
 func (s Stack) With(l *List) Stack { return append(s[:len(s):len(s)], l) }
 
-// Match returns the rule that decides path, or nil.
-func (s Stack) Match(path string, isDir bool) *Pattern { return s.MatchPolling(path, isDir, func() {}) }
-
-// MatchPolling is Match, but calls poll before each rule that may be slow. It may panic to stop the search.
-func (s Stack) MatchPolling(path string, isDir bool, poll func()) *Pattern {
+// Match returns the rule that decides path, or nil. Before each rule that may be slow it calls poll,
+// which may panic to stop the search.
+func (s Stack) Match(path string, isDir bool, poll func()) *Pattern {
 	for i := len(s) - 1; i >= 0; i-- {
 		if p := s[i].match(path, isDir, poll); p != nil {
 			return p
@@ -148,9 +144,6 @@ func (s Stack) MatchPolling(path string, isDir bool, poll func()) *Pattern {
 	}
 	return nil
 }
-
-// Ignored reports whether the rule that decides path excludes it.
-func (s Stack) Ignored(path string, isDir bool) bool { return s.Match(path, isDir).Ignores() }
 
 // Ignores reports whether there is a rule, and it excludes what it matches.
 func (p *Pattern) Ignores() bool { return p != nil && !p.Negated }

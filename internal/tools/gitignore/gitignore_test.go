@@ -14,12 +14,12 @@ import (
 func decide(l *gitignore.List, path string) *gitignore.Pattern {
 	for i := len(l.Dir); i < len(path); i++ {
 		if path[i] == '/' {
-			if p := l.Match(path[:i], true); p != nil && !p.Negated {
+			if p := (gitignore.Stack{l}).Match(path[:i], true, func() {}); p != nil && !p.Negated {
 				return p
 			}
 		}
 	}
-	return l.Match(path, false)
+	return gitignore.Stack{l}.Match(path, false, func() {})
 }
 
 func TestRandomRulesMatchAsInGit(t *testing.T) {

@@ -93,12 +93,6 @@ func (w *Writer) Int(n int64, width int) {
 // Printf writes formatted text.
 func (w *Writer) Printf(format string, args ...any) { w.Text(fmt.Sprintf(format, args...)) }
 
-// Write is Put for callers that need an io.Writer.
-func (w *Writer) Write(b []byte) (int, error) {
-	w.Put(b)
-	return len(b), nil
-}
-
 // Direct writes bytes at once.
 func (w *Writer) Direct(b []byte) {
 	w.Flush()

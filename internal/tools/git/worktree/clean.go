@@ -22,7 +22,7 @@ func (t *Tree) litter(dir string, enterDirs, ignoredToo bool) (litter []string, 
 		isTracked, holdsTracked := t.Index().Find(path) != nil, len(t.Index().Under(path+"/")) > 0
 		t.DeclineIf(isTracked && file.IsDir(), "with a directory in place of a file")
 		switch {
-		case path == ".git" || isTracked, !ignoredToo && t.rules(dir).MatchPolling(path, file.IsDir(), t.Check).Ignores():
+		case path == ".git" || isTracked, !ignoredToo && t.rules(dir).Match(path, file.IsDir(), t.Check).Ignores():
 			all = false
 		case !file.IsDir():
 			t.DeclineCaseClash(path)

@@ -46,13 +46,13 @@ func (t *Tree) IgnoreRule(path string) (rule *gitignore.Pattern, matched string)
 	dir := ""
 	for i := range len(path) {
 		if path[i] == '/' {
-			if rule := t.rules(dir).MatchPolling(path[:i], true, t.Check); rule.Ignores() {
+			if rule := t.rules(dir).Match(path[:i], true, t.Check); rule.Ignores() {
 				return rule, path[:i]
 			}
 			dir = path[:i+1]
 		}
 	}
-	return t.rules(dir).MatchPolling(path, isDir(t.File(path)), t.Check), path
+	return t.rules(dir).Match(path, isDir(t.File(path)), t.Check), path
 }
 
 // IsIgnored reports whether a path is ignored, be it tracked or not.
@@ -128,7 +128,7 @@ func (w *walker) walk(dir string, entries []index.Entry, ignored, justOne bool) 
 		if w.Check(); file.IsDir() && !w.Spec.Reaches(path+"/") || !file.IsDir() && !w.Spec.Match(path) {
 			continue
 		}
-		hidden := ignored || !w.NoRules && w.rules(dir).MatchPolling(path, file.IsDir(), w.Check).Ignores()
+		hidden := ignored || !w.NoRules && w.rules(dir).Match(path, file.IsDir(), w.Check).Ignores()
 		switch {
 		case hidden && !w.Search.Ignored:
 		case !file.IsDir():

@@ -48,6 +48,10 @@ var (
 		"diff.renames": "true", "diff.algorithm": "myers default", "diff.noprefix": "false", "diff.mnemonicprefix": "false",
 		"gc.auto": "0", "maintenance.auto": "false", "color.ui": noColor, "color.diff": noColor, "color.status": noColor,
 		"color.branch": noColor, "color.grep": noColor, "color.interactive": noColor, "init.templatedir": job.GitTemplateDir,
+		// These lie in idle sections, but commands that are served act on them or refuse a bad value.
+		"push.default": "simple current upstream matching nothing", "merge.conflictstyle": "merge diff3 zdiff3",
+		"gpg.format": "openpgp x509 ssh", "gpg.mintrustlevel": "", "pack.compression": "", "pack.packsizelimit": "",
+		"checkout.guess": "", "checkout.workers": "", "checkout.thresholdforparallelism": "", "clean.requireforce": "",
 	}
 )
 
@@ -63,9 +67,10 @@ func isUnderstood(e config.Entry) bool {
 	if _, ok := e.Bool(); booleanKeys[key] {
 		return ok
 	}
-	return !e.Bare && (idleSections[section] && key != "checkout.guess" && key != "push.default" && key != "clean.requireforce" ||
-		key == "push.default" && words("simple current upstream matching nothing")[e.Value] ||
-		textKeys[key] || slices.Contains(strings.Fields(fixedKeys[key]), e.Value))
+	if values, fixed := fixedKeys[key]; fixed {
+		return !e.Bare && slices.Contains(strings.Fields(values), e.Value)
+	}
+	return !e.Bare && (idleSections[section] || textKeys[key])
 }
 
 // CheckSettings declines the job if a setting might change what git does in a way that we do not follow.

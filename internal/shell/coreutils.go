@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -207,7 +208,7 @@ func parseDuration(text string) (time.Duration, bool) {
 		}
 	}
 	value, err := strconv.ParseFloat(text, 64)
-	return time.Duration(value * float64(unit)), err == nil && strings.Trim(text, "0123456789.") == "" && value < 1e5
+	return time.Duration(math.Ceil(value * float64(unit))), err == nil && strings.Trim(text, "0123456789.") == "" && value < 1e5
 }
 
 func programTimeout(p *process, args, env []string) int {

@@ -247,6 +247,9 @@ func interpreterOf(path, head string) []string {
 
 // execServed runs one of the machine's programs that the isolate has.
 func (p *process) execServed(name string, args, env []string) (status int) {
+	if language, _ := lookupEnv(env, "LANGUAGE"); language != "" {
+		declineFlag("%s with $LANGUAGE", name) // The machine may have its messages in that language.
+	}
 	program := programs[name]
 	if program == nil {
 		if !p.machine.Serves(name) {

@@ -135,6 +135,7 @@ func programDash(p *process, args, env []string) int { return p.runShell(args, e
 
 // runShell is a new bash or sh with its command line.
 func (p *process) runShell(args, env []string, dash bool) int {
+	must(p.machine.RealPath(p.dir, ".")) // The host declines if the directory is gone, of which a new shell complains.
 	sh := newShell(*p, args[0], env, dash)
 	return sh.live(func() {
 		operands, letters := sh.parseInvocation(args[1:])
@@ -191,7 +192,12 @@ func (sh *Shell) parseInvocation(args []string) (operands []string, letters stri
 }
 
 func (sh *Shell) runScript(path string) {
-	src, err := sh.readFile(path)
+	f, err := sh.open(path, sys.Read)
+	var src []byte
+	if err == nil {
+		defer f.Close()
+		src, err = f.ReadAll()
+	}
 	if err != nil {
 		if sh.dash || !strings.ContainsAny(path, "/.") {
 			declineFlag("%s %s (%v)", sh.name, path, err)
@@ -203,7 +209,15 @@ func (sh *Shell) runScript(path string) {
 		sh.exit(execStatus(err))
 	}
 	sh.name, sh.frames = path, []frame{{name: "main", source: path}}
-	sh.runSource(src, sourceKind{line: 1, file: true})
+	defer declineIfChanged(f, must(f.Stat()))
+	sh.runSource(string(src), sourceKind{line: 1, file: true})
+}
+
+// declineIfChanged is for a script that has run. Bash reads one as it goes, and so may run what is written to it meanwhile.
+func declineIfChanged(file *sys.File, before sys.Info) {
+	if now, _ := file.Stat(); before.Kind == sys.Regular && (now.Size != before.Size || now.ModTime != before.ModTime) {
+		decline("a script that changes while it runs")
+	}
 }
 
 // runStandardInput runs the script on standard input. Bash would leave the unread part of it to the

@@ -91,9 +91,9 @@ func (sh *Shell) apply(undo *[]saved, r *script.Redirect) bool {
 	}
 	switch {
 	case r.Body != nil:
-		return sh.install(undo, r, sh.pipeOf(sh.expandText(r.Body)))
+		return sh.install(undo, r, sh.document(sh.expandText(r.Body)))
 	case r.Op == "<<<":
-		return sh.install(undo, r, sh.pipeOf(sh.expandText(r.Target)+"\n"))
+		return sh.install(undo, r, sh.document(sh.expandText(r.Target)+"\n"))
 	}
 	fields := sh.expandWord(nil, r.Target)
 	if len(fields) != 1 || sh.dash && strings.ContainsAny(r.Target.Raw, wildcards) {
@@ -106,7 +106,16 @@ func (sh *Shell) apply(undo *[]saved, r *script.Redirect) bool {
 	return sh.openFor(undo, r, r.Op, fields[0])
 }
 
-func (sh *Shell) pipeOf(text string) *sys.File {
+// document returns a here-document to read. Its kind of file shows in what wc prints, and in what
+// head leaves for the next reader.
+func (sh *Shell) document(text string) *sys.File {
+	switch {
+	case sh.dash:
+	case text == "":
+		return must(sh.open("/dev/null", sys.Read))
+	case len(text) > sys.PipeCapacity:
+		return must(sh.machine.Temporary(text))
+	}
 	r, w := sh.machine.Pipe(true)
 	must(w.WriteString(text))
 	_ = w.Close()

@@ -255,6 +255,8 @@ func (sh *Shell) errorf(format string, args ...any) {
 		decline("an error in sh (%s)", message)
 	} else if sh.fragile > 0 {
 		decline("an error in this place (%s)", message)
+	} else if v, _ := sh.find("LANGUAGE"); v.is(exported) {
+		decline("an error with $LANGUAGE (%s)", message)
 	}
 	sh.writeError(sh.where() + ": line " + sh.lineNumber() + ": " + message + "\n")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/shell/array"
 	"github.com/berth/berth/internal/shell/script"
+	"github.com/berth/berth/internal/tools/locale"
 )
 
 // functionPrefix starts the name of an exported function in the environment.
@@ -24,9 +25,10 @@ var computedNames = strings.Fields(`BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH
 // machineNames describe the Linux machine, unless the script has set them.
 var machineNames = []string{"HOSTNAME", "HOSTTYPE", "MACHTYPE"}
 
-// steeringNames change bash in ways that are not imitated.
+// steeringNames change bash, or programs that it runs, in ways that are not imitated.
 var steeringNames = strings.Fields(`POSIXLY_CORRECT POSIX_PEDANTIC BASH_COMPAT BASH_XTRACEFD BASH_ENV EXECIGNORE FUNCNEST
-	HISTFILESIZE TMOUT LD_PRELOAD LD_LIBRARY_PATH LD_DEBUG LD_AUDIT LD_TRACE_LOADED_OBJECTS`)
+	HISTFILESIZE TMOUT LD_PRELOAD LD_LIBRARY_PATH LD_DEBUG LD_AUDIT LD_TRACE_LOADED_OBJECTS LD_SHOW_AUXV
+	LOCPATH _POSIX2_VERSION FIND_BLOCK_SIZE JQ_COLORS WHINY_USERS`)
 
 var reserved = func() map[string]bool {
 	set := map[string]bool{}
@@ -64,9 +66,9 @@ func (sh *Shell) changed(name string) {
 		if sh.options &^= dotglob; sh.text(name) != "" && !sh.dash {
 			sh.options |= dotglob
 		}
-	case "LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "LC_NUMERIC", "LC_TIME", "LC_MESSAGES":
-		if locale := sh.text(name); !slices.Contains([]string{"", "C", "POSIX", "C.UTF-8", "C.utf8"}, locale) {
-			decline("the locale %s", locale)
+	default:
+		if locale.IsVariable(name) && !locale.IsServed(sh.text(name)) {
+			decline("the locale %s", sh.text(name))
 		}
 	}
 }

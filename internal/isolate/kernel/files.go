@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -220,6 +221,21 @@ func (k *Kernel) open(in sys.Unpacker, flags int, umask uint32) int64 {
 	fs := *k.dir(in.Int())
 	fs.Umask = umask
 	return k.openIn(fs, in.Text(), flags)
+}
+
+// temporaryName is where a temporary file is while it is made. No job can be expected to use it.
+var temporaryName = "/tmp/sh-thd." + rand.Text()
+
+func (k *Kernel) temporary(content []byte) int64 {
+	fs := *k.dir(0)
+	if err := fs.WriteFile(temporaryName, content, 0o600); err != nil {
+		return k.errno(err)
+	}
+	handle := k.openIn(fs, temporaryName, sys.Read)
+	if err := fs.Remove(temporaryName); err != nil {
+		return k.errno(err)
+	}
+	return handle
 }
 
 func (k *Kernel) reopen(d *description, flags int) int64 {

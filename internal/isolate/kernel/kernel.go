@@ -147,6 +147,8 @@ func (k *Kernel) Call(op sys.Op, a, b int64, in, out []byte) int64 {
 	case sys.OpPipe:
 		r, w := k.newPipe(a != 0)
 		return k.add(r)<<32 | k.add(w)
+	case sys.OpTemporary:
+		return k.temporary(in)
 	case sys.OpReopen:
 		return k.reopen(k.handle(a), int(b))
 	case sys.OpWait:

@@ -5,11 +5,13 @@ import (
 	"io"
 	"sync"
 	"syscall"
+
+	"github.com/berth/berth/internal/shell/sys"
 )
 
 const (
 	// pipeCapacity and pipeAtomic are Linux's: what a pipe holds, and the largest write that is never split.
-	pipeCapacity = 64 << 10
+	pipeCapacity = sys.PipeCapacity
 	pipeAtomic   = 4 << 10
 )
 

@@ -41,7 +41,11 @@ const (
 	OpAnswer                // request, status or negated Errno
 	OpSpawnModule           // as OpSpawn, with the path of a WebAssembly program before the Command
 	OpMindLent              // in names a use of the variables that Linux lends a job, over which the host may decline
+	OpTemporary             // in is the content → handle of a file without a name
 )
+
+// PipeCapacity is what a pipe holds on Linux.
+const PipeCapacity = 64 << 10
 
 // The handles that a job starts with.
 const (

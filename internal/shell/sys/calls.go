@@ -181,6 +181,11 @@ func (m *Machine) Pipe(unbounded bool) (r, w *File) {
 	return m.File(ends >> 32), m.File(ends & 0xffffffff)
 }
 
+// Temporary returns a file without a name, from which a text can be read.
+func (m *Machine) Temporary(text string) (*File, error) {
+	return m.opened(m.host(OpTemporary, 0, 0, text, nil))
+}
+
 // Reopen opens the file anew, as opening /dev/fd/N does.
 func (f *File) Reopen(flags int) (*File, error) {
 	return f.m.opened(f.m.host(OpReopen, f.handle, int64(flags), "", nil))

@@ -21,3 +21,14 @@ declines echo cat | bash
 declines bash -l -c true
 declines echo a | xargs -P 4 echo
 declines printf '#!/usr/bin/python3\n' > s; chmod +x s; ./s
+timeout 0.0000000001 sleep 1; echo $?
+printf 'sed -i s/2/3/ s\necho 2\n' > s; bash s; bash s
+declines printf 'echo "echo 3" >> s\n' > s; bash s
+declines mkdir a; cd a; rmdir ../a; bash -c pwd
+LANGUAGE=de; cat nothing; cd nothing
+declines env LANGUAGE=de cat nothing
+declines export LANGUAGE=de; cd nothing
+declines env LC_PAPER=en_US.UTF-8 grep -c '^.$' <<< é
+env LC_PAPER=en_US.UTF-8 LC_ALL=C.UTF-8 grep -c '^.$' <<< é
+declines _POSIX2_VERSION=200112 tail +2 f
+declines seq 3 | TMPDIR=nothing tac

@@ -36,3 +36,10 @@ x='a  b'; cat <<< $x; cat <<< "$x"*; read a b <<< "$x"; echo $b; set -- 1 2; cat
 cat <(echo a) <(echo b); echo <(:) <(:); while read l; do echo $l; done < <(seq 2); echo c > >(tr c d); wait $!; f() { cat $1; }; f <(echo e); exec 3< <(echo g); cat <&3; . <(echo echo h)
 echo a > /tmp/f; cat /tmp/f; rm /tmp/f
 declines echo a > /dev/tty
+# A here-document is a pipe if it fits one, else a file, and /dev/null if it is empty.
+printf -v x %065535d; test -p /dev/stdin <<< "$x"; echo $?; test -f /dev/stdin <<< "0$x"; echo $?
+x=$(seq 20000); wc <<< "$x"; { head -1; sed 1q; read l; echo $l; } <<< "$x"; exec 3<<< "$x"; wc -l /dev/fd/3 /dev/fd/3; tail -1 <&3
+<<<
+test -c /dev/stdin <<E
+E
+>>>

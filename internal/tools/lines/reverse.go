@@ -23,6 +23,10 @@ func Tac(t *textutil.Tool) {
 			continue
 		}
 		t.Need(!in.Info.IsDir() && (!in.Regular() || in.Offset() == 0), "on a directory or a file that is partly read")
+		if dir := t.Getenv("TMPDIR"); dir != "" && !in.Regular() { // GNU's copies a pipe to a file there.
+			info, _ := t.FS.Stat(dir)
+			t.Need(info.IsDir() && !info.ReadOnly, "without a place for temporary files")
+		}
 		text, mark := in.All(), []byte(separator)
 		for at := bytes.LastIndex(text, mark); at >= 0; at = bytes.LastIndex(text[:at], mark) {
 			cut := at

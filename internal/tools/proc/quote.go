@@ -12,30 +12,6 @@ import (
 // Strerror words an error number as glibc does.
 func Strerror(err error) string { return errno.Text(err) }
 
-// CheckLocale declines the job unless it runs in C.UTF-8, and reports whether it instead runs in
-// the plain C locale, for a utility that passes allowC because it serves that too.
-func (p *Proc) CheckLocale(allowC bool) (isC bool) {
-	var chosen string
-	for _, category := range []string{"LC_CTYPE", "LC_COLLATE", "LC_MESSAGES", "LC_NUMERIC", "LC_TIME"} {
-		locale := "C"
-		for _, variable := range []string{"LANG", category, "LC_ALL"} {
-			if value := p.Getenv(variable); value != "" {
-				locale = value
-			}
-		}
-		if locale != "C.UTF-8" && locale != "C.utf8" && locale != "C" && locale != "POSIX" {
-			p.Decline("in the locale %s", locale)
-		}
-		if category == "LC_CTYPE" { // The two locales differ in nothing else.
-			chosen = locale
-		}
-	}
-	if isC = !strings.Contains(chosen, "."); isC && !allowC {
-		p.Decline("in the C locale")
-	}
-	return isC
-}
-
 // Quote gives a value as coreutils' messages do: ‘value’.
 func (p *Proc) Quote(value string) string {
 	opening, closing := "‘", "’"

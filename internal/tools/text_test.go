@@ -20,9 +20,9 @@ import (
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
-func runText(ctx context.Context, edit *jetstreamfs.Edit, memory *budget.Budget, stdin string, args []string) (int, error) {
+func runUtility(ctx context.Context, edit *jetstreamfs.Edit, memory *budget.Budget, stdin string, args []string) (int, error) {
 	files := view.New(ctx, edit.Tree().Edit(), view.Options{Budget: memory})
-	return proc.Run(textTools[args[0]], &proc.Proc{
+	return proc.Run(Lookup(args[0]), &proc.Proc{
 		Ctx: ctx, Args: args, Env: job.BaseEnv(), FS: files.FS(job.Root), Budget: memory,
 		Stdin: strings.NewReader(stdin), Stdout: io.Discard, Stderr: io.Discard,
 	})
@@ -49,7 +49,7 @@ func TestEndlessTextWorkStopsWhenCancelled(t *testing.T) {
 		rg -o 'a|a*b'`) {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
 		started := time.Now()
-		status, err := runText(ctx, edit, budget.New(256<<20), long, tooltest.Words(t, line))
+		status, err := runUtility(ctx, edit, budget.New(256<<20), long, tooltest.Words(t, line))
 		if cancel(); status != proc.StatusKilled || time.Since(started) > 5*time.Second {
 			t.Errorf("%s: status %d and error %v after %v", strings.TrimSpace(line), status, err, time.Since(started))
 		}
@@ -83,7 +83,7 @@ func BenchmarkText(b *testing.B) {
 			args := tooltest.Words(b, command)
 			b.Run(command+"/ours", func(b *testing.B) {
 				for b.Loop() {
-					if status, err := runText(b.Context(), edit, budget.New(256<<20), "", args); status != 0 {
+					if status, err := runUtility(b.Context(), edit, budget.New(256<<20), "", args); status != 0 {
 						b.Fatalf("status %d, error %v", status, err)
 					}
 				}

@@ -72,7 +72,7 @@ func (p *packer) packAll() {
 			p.Decline("on the name %q", o.name)
 		}
 		name := strings.TrimRight(o.name, "/")
-		if o.excludes(name) {
+		if p.Check(); o.excludes(name) {
 			continue
 		}
 		walker := walk.Walker{

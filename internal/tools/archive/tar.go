@@ -109,10 +109,9 @@ func (a *archiver) declareOptions(flags *proc.Flags) {
 	flags.Bool("--no-same-owner", &a.anyOwner)
 	flags.Bool("--no-same-permissions", &a.useUmask)
 	flags.On("-p --preserve-permissions --same-permissions", func() { a.useUmask = false })
-	flags.Value("-C --directory", func(dir string) { a.last.dirs = append(slices.Clip(a.last.dirs), dir) })
+	flags.Value("-C --directory", func(dir string) { a.last.dirs = append(a.last.dirs, dir) })
 	flags.Value("--exclude", func(source string) {
-		pattern, err := glob.Compile(source, glob.LeadingDir)
-		if a.last.excluded = append(a.last.excluded, pattern); err != nil || strings.HasSuffix(source, "/") {
+		if a.last.excluded = append(a.last.excluded, a.Glob(source, glob.LeadingDir)); strings.HasSuffix(source, "/") {
 			a.Decline("with the pattern %s", source)
 		}
 	})
@@ -154,6 +153,7 @@ func (a *archiver) modernize(args []string) (modern []string) {
 func (a *archiver) enter(o operand) *view.FS {
 	files := a.FS
 	for _, dir := range o.dirs {
+		a.Check()
 		var err error
 		if files, err = files.Chdir(dir); err != nil {
 			a.Decline("-C %s", dir)

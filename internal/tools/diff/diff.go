@@ -67,11 +67,7 @@ func (d *differ) parse() (operands []string) {
 	} {
 		flags.On(names, func() { d.spacing = max(d.spacing, level) })
 	}
-	flags.Value("-x --exclude", func(pattern string) {
-		compiled, err := glob.Compile(pattern, 0)
-		d.Need(err == nil, "-x "+pattern)
-		d.excluded = append(d.excluded, compiled)
-	})
+	flags.Value("-x --exclude", func(pattern string) { d.excluded = append(d.excluded, d.Glob(pattern, 0)) })
 	// Parsing up to one operand at a time tells the options, which -r prints, from the operands.
 	flags.InOrder = true
 	for args := d.Args[1:]; len(args) > 0; {

@@ -126,7 +126,7 @@ func (d *differ) compareDirs(pair [2]*side, ancestors [][2]*side) {
 		d.Charge(int64(len(entries)) * bytesPerEntry)
 		defer d.Release(int64(len(entries)) * bytesPerEntry)
 		for _, entry := range entries {
-			if !slices.ContainsFunc(d.excluded, func(p *glob.Pattern) bool { return p.Match(entry.Name) }) {
+			if d.Check(); !slices.ContainsFunc(d.excluded, func(p *glob.Pattern) bool { return p.Match(entry.Name) }) {
 				sides := present[entry.Name]
 				sides[i] = true
 				present[entry.Name] = sides

@@ -79,7 +79,9 @@ func Od(t *textutil.Tool) {
 func (o *od) addTypes(spec string) {
 	for spec != "" {
 		parts := odTypePattern.FindStringSubmatch(spec)
-		o.Need(parts != nil && odSizes[parts[3]] > 0, "-t "+spec)
+		if parts == nil || odSizes[parts[3]] == 0 {
+			o.Decline("-t %s", spec)
+		}
 		typ := odType{spec[0], odSizes[parts[3]], parts[4] != ""}
 		if parts[1] != "" {
 			typ.size = 1

@@ -76,7 +76,9 @@ func (c *cut) parseList(list string) (joined []span) {
 	var spans []span
 	for item := range strings.SplitSeq(strings.ReplaceAll(list, " ", ","), ",") {
 		first, last, isRange := strings.Cut(item, "-")
-		c.Need(first+last != "", "with the list "+list)
+		if first+last == "" {
+			c.Decline("with the list %s", list)
+		}
 		s := span{c.Count(cmp.Or(first, "1"), 1), math.MaxInt - 1}
 		if !isRange {
 			s.last = s.first

@@ -71,12 +71,7 @@ func (m *measurer) parseOptions() (roots []string) {
 			m.Decline("--max-depth=%s", depth)
 		}
 	})
-	flags.Value("--exclude", func(source string) {
-		pattern, err := glob.Compile(source, 0)
-		if m.excluded = append(m.excluded, pattern); err != nil {
-			m.Decline("with the pattern %s", source)
-		}
-	})
+	flags.Value("--exclude", func(source string) { m.excluded = append(m.excluded, m.Glob(source, 0)) })
 	flags.Ignore("-x --one-file-system -P --no-dereference")
 	m.end = terminator(flags, "-0 --null")
 	roots = flags.Parse(m.Args[1:])
@@ -95,6 +90,7 @@ func (m *measurer) parseOptions() (roots []string) {
 }
 
 func (m *measurer) excludes(name string) bool {
+	m.Check()
 	for _, pattern := range m.excluded {
 		if pattern.MatchTail(name) {
 			return true

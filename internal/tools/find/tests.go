@@ -86,17 +86,10 @@ func (f *finder) nameTest(name string) predicate {
 }
 
 func (f *finder) glob(source string, folds bool) *glob.Pattern {
-	const costPerByte = 64
-	var flags glob.Flags
 	if folds {
-		flags = glob.CaseFold
+		return f.Glob(source, glob.CaseFold)
 	}
-	f.Charge(int64(len(source)) * costPerByte)
-	pattern, err := glob.Compile(source, flags)
-	if err != nil {
-		f.Decline("with the pattern %s", source)
-	}
-	return pattern
+	return f.Glob(source, 0)
 }
 
 func (f *finder) regexTest(source string, folds bool) predicate {

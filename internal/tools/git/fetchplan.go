@@ -29,7 +29,7 @@ type fetched struct {
 
 // match returns those of the server's references that a refspec means.
 func (f *fetcher) match(spec refspec, refs []smart.Ref, how mention) (matches []fetched) {
-	if !spec.pattern {
+	if f.Check(); !spec.pattern {
 		ref, found := findRemoteRef(refs, repo.FullNames(spec.from)...)
 		if id, isID := object.ParseID(spec.from); isID {
 			ref, found = smart.Ref{Ref: repo.Ref{Name: spec.from, ID: id}}, true
@@ -134,6 +134,7 @@ func (f *fetcher) stale(plan []fetched) (refs []repo.Ref) {
 		alive[ref.Name] = true
 	}
 	for _, ref := range f.Refs("refs/") {
+		f.Check()
 		var sources []string
 		for _, spec := range f.specs() {
 			if source := repo.MapName(spec.to, spec.from, ref.Name); source != "" {

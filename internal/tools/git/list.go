@@ -96,6 +96,7 @@ func (l *treeLister) list(tree object.ID, dir string) {
 	defer l.Scope()()
 	l.Descend(dir)
 	for _, e := range l.Repo.Tree(tree) {
+		l.Check()
 		path := dir + e.Key()
 		l.DeclineIf(e.Mode == object.Submodule && l.spec.Reaches(path+"/"), "with submodules")
 		if e.Mode != object.Dir {

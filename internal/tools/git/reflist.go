@@ -206,6 +206,7 @@ func forEachRef(t *worktree.Tree, args []string) int {
 	f.Value("--count", func(n string) { limit = t.Number(n) })
 	patterns := l.parse(f, args)
 	refs := l.pick(slices.DeleteFunc(t.Refs("refs/"), func(ref repo.Ref) bool {
+		t.Check()
 		return len(patterns) > 0 && !slices.ContainsFunc(patterns, func(pattern string) bool {
 			t.DeclineIf(pattern == "", "with an empty pattern")
 			return strings.HasPrefix(ref.Name, strings.TrimSuffix(pattern, "/")+"/") || gitignore.Compile(pattern, gitignore.Pathname).Match(ref.Name)
@@ -231,6 +232,7 @@ func showRef(t *worktree.Tree, args []string) int {
 	patterns := f.Parse(args)
 	t.DeclineIf(verify && (len(patterns) != 1 || heads || tags || !strings.HasPrefix(patterns[0], "refs/")), "--verify with those arguments")
 	refs := slices.DeleteFunc(t.Refs("refs/"), func(ref repo.Ref) bool {
+		t.Check()
 		inScope := !heads && !tags || heads && strings.HasPrefix(ref.Name, repo.BranchPrefix) || tags && strings.HasPrefix(ref.Name, repo.TagPrefix)
 		return !inScope || len(patterns) > 0 && !slices.ContainsFunc(patterns, func(pattern string) bool {
 			return ref.Name == pattern || !verify && strings.HasSuffix(ref.Name, "/"+pattern)

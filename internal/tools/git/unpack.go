@@ -142,7 +142,7 @@ func saveAt(t *worktree.Tree, x *index.Index, tree object.ID) {
 func unstage(t *worktree.Tree, tree object.ID, spec pathspec.Spec) []index.Entry {
 	var changes []index.Entry
 	for _, e := range t.Index().Entries {
-		if e.IntentToAdd && spec.Match(e.Path) {
+		if t.Check(); e.IntentToAdd && spec.Match(e.Path) {
 			changes = append(changes, index.Entry{Path: e.Path})
 		}
 	}

@@ -19,9 +19,8 @@ type rule struct {
 }
 
 func (g *grep) rule(pattern string, include bool) rule {
-	compiled, err := glob.Compile(pattern, 0)
-	g.Need(err == nil && (!g.Bytes || !strings.ContainsAny(pattern, "?[")), "with the wildcard "+pattern)
-	return rule{compiled, include}
+	g.Need(!g.Bytes || !strings.ContainsAny(pattern, "?["), "with the pattern "+pattern)
+	return rule{g.Glob(pattern, 0), include}
 }
 
 // excludes lets the last rule that matches decide. A rule may match what follows any slash.
@@ -94,6 +93,7 @@ func (g *grep) walk(dir, prefix string, ancestors []string) {
 }
 
 func (g *grep) entry(info view.Info, path string, ancestors []string) {
+	g.Check()
 	name := info.Name
 	if info.Kind == view.KindSymlink && g.followAll {
 		var err error

@@ -134,7 +134,7 @@ func (l *lister) shownFiles(dir string, entries []view.Info) []*file {
 	defer l.Release(int64(len(entries)) * costPerFile)
 	var files []*file
 	add := func(info view.Info, name string, follow bool) {
-		if !l.shows(name) {
+		if l.Check(); !l.shows(name) {
 			return
 		}
 		if follow {

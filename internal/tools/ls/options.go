@@ -100,13 +100,7 @@ func (l *lister) oneOf(option, value, choices string) string {
 }
 
 // compile reads a pattern in which only a literal dot matches a name's leading one.
-func (l *lister) compile(pattern string) *glob.Pattern {
-	compiled, err := glob.Compile(pattern, glob.Period)
-	if err != nil {
-		l.Decline("with the pattern %s", pattern)
-	}
-	return compiled
-}
+func (l *lister) compile(pattern string) *glob.Pattern { return l.Glob(pattern, glob.Period) }
 
 func (o *options) shows(name string) bool {
 	matches := func(patterns []*glob.Pattern) bool {

@@ -173,5 +173,9 @@ func (f *file) matches(lines []hunkLine, where, skipHead, skipTail int) bool {
 // loosen reduces each run of blanks to a space, and drops those at the end.
 func loosen(line string) string {
 	isBlank := func(r rune) bool { return r == ' ' || r == '\t' }
-	return strings.Join(strings.FieldsFunc("."+strings.TrimSuffix(line, "\n"), isBlank), " ")
+	var loose strings.Builder
+	for word := range strings.FieldsFuncSeq("."+strings.TrimSuffix(line, "\n"), isBlank) {
+		loose.WriteString(" " + word)
+	}
+	return loose.String()[1:]
 }

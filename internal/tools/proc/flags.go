@@ -1,6 +1,9 @@
 package proc
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Flags parses arguments as GNU's getopt_long does, but declines the job on any option that was
 // not declared, abbreviations and --help included, and on a missing value. Handlers run in order.
@@ -72,6 +75,7 @@ func (f *Flags) Optional(names string, handle func(value string, given bool)) {
 }
 
 func (f *Flags) find(name string) option {
+	f.proc.Check()
 	for _, option := range f.options {
 		for declared := range strings.SplitSeq(option.names, " ") {
 			if declared == name {
@@ -90,15 +94,16 @@ func (f *Flags) Parse(args []string) (operands []string) {
 	}
 	f.BeforeDashes = -1
 	for len(args) > 0 {
-		arg := args[0]
+		arg, rest := args[0], args
 		switch args = args[1:]; {
 		case arg == "--":
 			f.BeforeDashes = len(operands)
 			return append(operands, args...)
 		case len(arg) < 2 || arg[0] != '-' || (f.IsOperand != nil && f.IsOperand(arg)):
-			if operands = append(operands, arg); f.InOrder {
-				return append(operands, args...)
+			if f.InOrder {
+				return slices.Clip(rest) // No copy, since some utilities come back after each operand.
 			}
+			operands = append(operands, arg)
 		case arg[1] == '-':
 			name, value, given := strings.Cut(arg, "=")
 			args = f.apply(f.find(name), name, value, given, args)

@@ -83,7 +83,20 @@ func Run(utility Func, p *Proc) (status int, err error) {
 			status, err = end.status, end.err
 		}
 	}()
+	p.Charge(argumentCost*size(p.Args) + size(p.Env))
 	return utility(p), nil
+}
+
+// argumentCost is charged for each byte of a command line. It covers the lists that a utility reads
+// from its options, but not patterns, which are charged as they are compiled.
+const argumentCost = 32
+
+// size returns the length of some strings, each with its NUL.
+func size(texts []string) (n int64) {
+	for _, text := range texts {
+		n += int64(len(text)) + 1
+	}
+	return n
 }
 
 func (p *Proc) ending(cause any) unwind {

@@ -62,6 +62,7 @@ type typeChoice struct {
 
 func (r *rg) chooseType(name string, wanted bool) {
 	r.Need(fileTypes[name] != "", "with the type "+name)
+	r.Charge(int64(len(fileTypes[name])) * gitignore.MemoryPerByte)
 	for glob := range strings.FieldsSeq(fileTypes[name]) {
 		r.typeChoices = append(r.typeChoices, typeChoice{gitignore.Compile(glob, 0), wanted})
 	}

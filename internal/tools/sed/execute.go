@@ -56,7 +56,7 @@ func (s *sed) pass() ending {
 			}
 			continue
 		}
-		s.tickFor(len(s.pattern.text) + len(s.hold.text))
+		s.TickOver(len(s.pattern.text) + len(s.hold.text))
 		switch c.name {
 		case 'b', 't', 'T':
 			if s.jumps(c.name) {
@@ -69,13 +69,6 @@ func (s *sed) pass() ending {
 		}
 	}
 	return printAndRead
-}
-
-// tickFor notices cancellation, at once if a command has much to copy.
-func (s *sed) tickFor(size int) {
-	if s.Tick(); size > 1<<16 {
-		s.Check()
-	}
 }
 
 func (s *sed) jumps(name byte) bool {

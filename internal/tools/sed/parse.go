@@ -28,12 +28,9 @@ type parser struct {
 	regexOptions regex.Options
 	separator    byte
 
-	src         string
-	pos         int
-	file        string
-	expressions int
-	started     bool
-	multiline   bool
+	position
+	started   bool
+	multiline bool
 
 	blocks []openBlock
 	labels map[string]int
@@ -42,9 +39,17 @@ type parser struct {
 	pending   []byte
 }
 
+// A position is a place in one of the script's pieces.
+type position struct {
+	src         string
+	pos         int
+	file        string
+	expressions int
+}
+
 type openBlock struct {
 	index int
-	where string
+	position
 }
 
 func newParser(opts regex.Options) *parser {
@@ -87,7 +92,7 @@ func (p *parser) add(src, file string) (err error) {
 // finish resolves what only the whole script shows.
 func (p *parser) finish() error {
 	if len(p.blocks) > 0 {
-		where := p.blocks[len(p.blocks)-1].where
+		where := p.blocks[len(p.blocks)-1].where(0)
 		return &failure{exitUsage, where + ": unmatched `{'"}
 	}
 	if p.continued >= 0 {
@@ -109,7 +114,7 @@ func (p *parser) finish() error {
 	return nil
 }
 
-func (p *parser) where(char int) string {
+func (p *position) where(char int) string {
 	if p.file != "" {
 		return fmt.Sprintf("file %s line %d", p.file, 1+strings.Count(p.src[:p.pos], "\n"))
 	}
@@ -246,7 +251,7 @@ func (p *parser) openBlock() {
 	if len(p.blocks) > 1000 {
 		decline("so many nested blocks")
 	}
-	p.blocks = append(p.blocks, openBlock{len(p.commands), p.where(0)})
+	p.blocks = append(p.blocks, openBlock{len(p.commands), p.position})
 }
 
 func (p *parser) closeBlock(c *command) {

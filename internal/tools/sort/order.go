@@ -111,12 +111,12 @@ func (s *sorter) rank(k *key, text []byte, depth int) (rank uint64) {
 
 // compare returns 0 for the lines that -u takes for equal.
 func (s *sorter) compare(a, b record) int {
-	s.Tick()
 	lineA, lineB := s.line(a), s.line(b)
+	s.TickOver(len(lineA) + len(lineB))
 	for i := range s.keys {
 		k, keyA, keyB := &s.keys[i], s.firstKey(a), s.firstKey(b)
 		if i > 0 {
-			s.Tick()
+			s.TickOver(len(lineA) + len(lineB))
 			fromA, toA := s.bounds(k, lineA)
 			fromB, toB := s.bounds(k, lineB)
 			keyA, keyB = lineA[fromA:toA], lineB[fromB:toB]

@@ -73,6 +73,13 @@ func (t *Tool) Tick() {
 	}
 }
 
+// TickOver is Tick for a turn that goes over so many bytes, and is not quick if they are many.
+func (t *Tool) TickOver(size int) {
+	if t.Tick(); size > 1<<16 {
+		t.Check()
+	}
+}
+
 // Need declines the job, over what is named, unless served holds.
 func (t *Tool) Need(served bool, what string) {
 	if !served {

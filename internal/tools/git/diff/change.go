@@ -106,7 +106,7 @@ func TreesDiffer(r *repo.Repo, before, after object.ID, spec pathspec.Spec) bool
 }
 
 func (w *treeWalk) compare(dir string, before, after object.ID) {
-	if before == after || dir != "" && !w.spec.Reaches(dir) {
+	if w.Check(); before == after || dir != "" && !w.spec.Reaches(dir) {
 		return
 	}
 	defer w.Scope()()
@@ -145,6 +145,7 @@ func Staged(r *repo.Repo, tree object.ID, x *index.Index, spec pathspec.Spec) []
 }
 
 func (w *treeWalk) compareIndex(dir string, tree object.ID, x *index.Index, entries []index.Entry) {
+	w.Check()
 	if id, known := x.Trees[dir]; known && id == tree || dir != "" && !w.spec.Reaches(dir) {
 		return
 	}

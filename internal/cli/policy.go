@@ -106,7 +106,7 @@ func (a *app) replayCommand() *cobra.Command {
 			changed++
 			before, after, why := audit.Outcome(event.Result), audit.Outcome(decision), decision.Reason
 			if before == after {
-				why = "now " + strings.Join(grants(decision), "; ")
+				why = "now " + strings.Join(strings.Fields(strings.Join(grants(decision), "; ")), " ") // Without the columns' padding.
 			}
 			change := map[string]any{"decision_id": event.DecisionID, "timestamp": event.Timestamp, "input": event.Input, "before": event.Result, "after": decision}
 			return a.show(change, "%s", eventLine(event, before+" -> "+after, why))

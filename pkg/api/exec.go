@@ -97,7 +97,7 @@ type Result struct {
 	Escalation *Escalation `json:"escalation,omitempty"`
 	// Limit names the limit that the job, or one of its processes, reached.
 	Limit string `json:"limit,omitempty"`
-	// NewMachine says that the job was the first on its Linux machine, so only /workspace carried over.
+	// NewMachine says that the job was the first on its Linux machine, so no process of an earlier job still runs there.
 	NewMachine bool     `json:"new_machine,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
 

@@ -36,8 +36,7 @@ func New(patterns api.Filter) (*Filter, error) {
 }
 
 func matches(list *gitignore.List, path string, isDir bool) bool {
-	rule := list.Match(path, isDir)
-	return rule != nil && !rule.Negated
+	return gitignore.Stack{list}.Match(path, isDir, func() {}).Ignores()
 }
 
 // Excludes reports whether a walk should neither list nor enter a path.

@@ -52,6 +52,9 @@ func (s Sources) Parse() (modules map[string]*ast.Module, err error) {
 func NewCompiler() *ast.Compiler {
 	capabilities := ast.CapabilitiesForThisVersion()
 	capabilities.AllowNet = []string{}
-	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(b *ast.Builtin) bool { return b.Nondeterministic })
+	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(b *ast.Builtin) bool {
+		// OPA does not mark these two, though they compare a certificate's dates with the clock.
+		return b.Nondeterministic || b == ast.CryptoX509ParseAndVerifyCertificates || b == ast.CryptoX509ParseAndVerifyCertificatesWithOptions
+	})
 	return ast.NewCompiler().WithCapabilities(capabilities)
 }

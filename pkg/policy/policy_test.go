@@ -117,6 +117,12 @@ func TestABrokenPolicyIsRefusedWithItsPlace(t *testing.T) {
 			t.Errorf("%q gave %v, want %q", source, err, want)
 		}
 	}
+	for _, call := range []string{`certificates("")`, `certificates_with_options("", {})`} {
+		source := "package berth\ndeny contains crypto.x509.parse_and_verify_" + call + " if true"
+		if _, err := Load(t.Context(), []string{folder(t, "p.rego", source)}); err == nil || !strings.Contains(err.Error(), "undefined function") {
+			t.Errorf("%q, which reads the clock, gave %v", source, err)
+		}
+	}
 	if _, err := Load(t.Context(), []string{t.TempDir() + "/missing"}); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing path gave %v", err)
 	}

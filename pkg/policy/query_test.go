@@ -25,6 +25,15 @@ func TestARememberedAnswerIsNeverAnotherInputs(t *testing.T) {
 		"import input.exec as job\n" + `deny contains "no" if job.command == "\ufffd"`,
 		"odd if input.exec.job == \"\\ufffd\"\n" + `deny contains "no" if odd with input.exec.job as input.exec.command`,
 		"named[input.exec.command] := true\n" + `deny contains "no" if named["\ufffd"]`,
+		"named[input.exec.command].deep := true\n" + `deny contains "no" if named["\ufffd"]`,
+		"named[input].deep contains 1\n" + `deny contains "no" if { named[all]; all.exec.command == "\ufffd" }`,
+		"named[[input.exec.command]].deep := true\n" + `deny contains "no" if named[["\ufffd"]]`,
+		"f(_) := 1 if false\nelse := input.exec.command\n" + `deny contains "no" if f(1) == "\ufffd"`,
+		"import input as all\n" + `deny contains "no" if all.exec.command == "\ufffd"`,
+		`deny contains "no" if { lower("") == "\ufffd" with lower as input.exec.command }`,
+		`deny contains "no" if { all := lower("") with lower as input; contains(sprintf("%v", [all]), "\ufffd") }`,
+		`deny contains "no" if { not input.exec.command != "\ufffd" }`,
+		`deny contains "no" if { some "command", "\ufffd" in input.exec }`,
 	} {
 		engine, err := Load(t.Context(), []string{folder(t, "rule.rego", "package berth\n"+rule)})
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -154,6 +155,21 @@ func TestGuestThatTakesNoMessagesCostsBoundedMemory(t *testing.T) {
 	if !errors.As(failure, new(violation)) || c.unsent.Len() > maxUnsentBytes+proto.MaxMessage {
 		t.Errorf("got %v, with %d bytes held", failure, c.unsent.Len())
 	}
+}
+
+func TestTheLongestCommandFitsBesideTheMostUpdates(t *testing.T) {
+	base := fixture(t)
+	pool, _ := standInPool(t, Options{}, func(j *standInJob) {
+		j.end(proto.Change{Op: proto.OpKeepDir, Perm: 0o755}, proto.Change{Op: proto.OpNewDir, Path: "new", Perm: 0o755})
+	})
+	_, err := pool.Run(t.Context(), newAttempt("w", "mkdir new", base))
+	must(t, err)
+	later := base.Tree().Edit()
+	for i := range maxUpdates - 100 {
+		must(t, later.Put(t.Context(), fmt.Sprintf("%024d", i), jetstreamfs.Entry{Kind: jetstreamfs.File, Perm: 0o644, ModTime: 1 << 60}))
+	}
+	_, err = pool.Run(t.Context(), newAttempt("w", strings.Repeat(" ", maxStartBytes-len(job.Root)), later))
+	must(t, err)
 }
 
 func TestGuestReadsOnlyTheTreesOfRunningJobs(t *testing.T) {

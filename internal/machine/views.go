@@ -19,7 +19,9 @@ const (
 	// Past these, a new view is cheaper than an update.
 	maxDifferences = 200_000
 	maxUpdates     = 16 << 10
-	maxUpdateBytes = 768 << 10
+	maxUpdateBytes = 1 << 20
+	// maxViewBytes is what a message has left beside the largest Start. One list of updates always fits, but two may not.
+	maxViewBytes = guestproto.MaxMessage - maxStartBytes - 256<<10
 	// maxReusedPaths bounds the changes of a job whose tree is held until the next, and the time that the guest takes over them.
 	maxReusedPaths = 50_000
 )
@@ -90,6 +92,9 @@ func (t *viewTable) assign(ctx context.Context, r *run, send func(guestproto.Vie
 		if updates, ok := updatesBetween(ctx, last.tree, base); ok {
 			chosen, plan.Updates = last, updates
 		}
+	}
+	if plan.Reuse != nil && len(plan.Reuse.Updates) > 0 && len(guestproto.Encode(plan)) > maxViewBytes {
+		plan.Reuse = nil
 	}
 
 	t.mu.Lock()

@@ -39,6 +39,17 @@ var reuse = []scenario{
 		w.Head = first
 		w.Expect("cat d/same; stat -c %a d", "first\n755\n")
 	}},
+	{"what a job wrote follows renamed and replaced directories", func(t *testing.T, w *Workspace) {
+		w.edit("d", "/", "d/sub", "/", "d/sub/unwritten", "1", "e", "/", "e/unwritten", "2")
+		w.change("echo 3 >d/sub/f; echo 4 >e/f")
+		w.change("mv d swap; mv e d; mv swap e; echo 5 >e/sub/g; rm d/f")
+		w.change("mv e/sub d/sub; rm -r e; mkdir -p e/sub; echo 6 >e/sub/g")
+		w.edit("e/sub/unwritten", "7") // The directories that the last job replaced must not hide it.
+		w.Expect("grep -r . d e | sort", "d/sub/f:3\nd/sub/g:5\nd/sub/unwritten:1\nd/unwritten:2\ne/sub/g:6\ne/sub/unwritten:7\n")
+		w.Run("mv d moved; echo 8 >moved/f")
+		w.edit("moved/sub/f", "", "d", "/", "d/f", "9") // Nor may a renamed one still lead to its old name.
+		w.Expect("grep -r . d moved | sort", "d/f:9\nmoved/f:8\nmoved/sub/g:5\nmoved/sub/unwritten:1\nmoved/unwritten:2\n")
+	}},
 	{"what a job wrote has only what a commit keeps", func(t *testing.T, w *Workspace) {
 		w.need("python3")
 		w.Run(`mkdir d; echo 1 >d/one; ln d/one d/two; echo 2 >d/owned; chown 1:1 d/owned 2>/dev/null; echo 3 >d/marked

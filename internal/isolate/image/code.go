@@ -57,7 +57,10 @@ func rewriteFunction(code *reader, counter []byte) []byte {
 	var previous, beforeThat []byte
 	for len(code.data) > 0 && len(labels) > 0 {
 		text := code.data
-		op := code.instruction()
+		op, operand := code.instruction()
+		if changesInstance(op, operand) {
+			code.fail(fmt.Errorf("instruction %#x %d changes what a snapshot does not restore", op, operand))
+		}
 		text = text[:len(text)-len(code.data)]
 		operands := reader{text[min(1, len(text)):], code.err}
 		switch op {
@@ -93,6 +96,12 @@ func rewriteFunction(code *reader, counter []byte) []byte {
 	return out
 }
 
+// changesInstance reports whether an instruction may change a table or a segment. Go emits none that does.
+func changesInstance(op byte, operand uint64) bool {
+	const tableSet, lastTruncation, memoryCopy, memoryFill = 0x26, 7, 10, 11
+	return op == tableSet || op == opMisc && operand > lastTruncation && operand != memoryCopy && operand != memoryFill
+}
+
 // isDispatch reports whether the start of a loop only opens blocks and loads the program counter.
 func isDispatch(code []byte) bool {
 	for bytes.HasPrefix(code, []byte{opBlock, typeNone}) {
@@ -113,33 +122,4 @@ func (l *label) forward(constant, store []byte) *label {
 		return nil
 	}
 	return l.targets[counter]
-}
-
-// instruction passes over one instruction, and returns its opcode. It knows those that Go emits.
-func (r *reader) instruction() byte {
-	op, operands := r.byte(), uint64(0)
-	switch {
-	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == 0x1a, op == 0x1b, op >= opI32Eqz && op <= 0xc4:
-	case op <= opIf, op == opBr, op == opBrIf, op == opCall, op >= opLocalGet && op <= opGlobalSet, op >= 0x3f && op <= 0x42:
-		operands = 1 // a block's type, an index or a constant
-	case op == 0x11, op >= 0x28 && op <= 0x3e:
-		operands = 2 // call_indirect, loads and stores
-	case op == opBrTable:
-		operands = r.number() + 1
-	case op == 0x43, op == 0x44:
-		r.bytes(4 << (op - 0x43)) // a float
-	case op == 0xfc:
-		const lastTruncation, memoryCopy, memoryFill = 7, 10, 11
-		if sub := r.number(); sub == memoryCopy || sub == memoryFill {
-			operands = 1 + memoryFill - sub
-		} else if sub > lastTruncation {
-			r.fail(fmt.Errorf("unknown instruction 0xfc %d", sub))
-		}
-	default:
-		r.fail(fmt.Errorf("unknown instruction %#x", op))
-	}
-	for ; operands > 0 && len(r.data) > 0; operands-- {
-		r.number()
-	}
-	return op
 }

@@ -21,10 +21,10 @@ func (r *reader) valueType() byte {
 	return b
 }
 
-// anyInstruction passes over an instruction of WebAssembly 2.0, and returns its opcode with its first
+// instruction passes over an instruction of WebAssembly 2.0, and returns its opcode with its first
 // index or its second opcode. It refuses every encoding on whose length wazero might disagree, since
 // a loop could hide in the difference.
-func (r *reader) anyInstruction() (op byte, operand uint64) {
+func (r *reader) instruction() (op byte, operand uint64) {
 	switch op = r.byte(); {
 	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op >= opI32Eqz && op <= 0xc4, op == 0xd1:
 	case op <= opIf:

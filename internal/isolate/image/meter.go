@@ -111,20 +111,6 @@ func joinSections(header []byte, sections map[byte][]byte) []byte {
 	return out
 }
 
-// count reads the length of a vector, each of whose entries takes at least a byte.
-func (r *reader) count() uint64 {
-	n := r.number()
-	if n > uint64(len(r.data)) {
-		r.fail(errCutShort)
-		return 0
-	}
-	return n
-}
-
-func export(name string, kind byte, index uint64) []byte {
-	return binary.AppendUvarint(append(appendSized(nil, []byte(name)), kind), index)
-}
-
 func countImports(r *reader) uint64 {
 	count := r.count()
 	for range count {
@@ -207,7 +193,7 @@ func (m meter) function(code *reader, burnLength []byte) []byte {
 	var body []byte
 	for len(code.data) > 0 {
 		text := code.data
-		op, operand := code.anyInstruction()
+		op, operand := code.instruction()
 		switch {
 		case (op == opGlobalGet || op == opGlobalSet) && operand >= m.globals:
 			code.fail(fmt.Errorf("it has no global %d", operand))

@@ -114,7 +114,9 @@ func sequence(text string) []string {
 			width = max(len(terms[0]), len(terms[1]))
 		}
 	}
-	if letters && (from^to)&0x20 != 0 || width > 0 && max(from, -from, to, -to) >= 1<<31 {
+	const huge = 1 << 62 // From about here on, bash's own arithmetic overflows.
+	if min(from, to, step) <= -huge || max(from, to, step) >= huge ||
+		letters && (from^to)&0x20 != 0 || width > 0 && max(from, -from, to, -to) >= 1<<31 {
 		panic(abandon.Decline(abandon.Syntax, "the brace sequence {%s}", text))
 	}
 	step = max(step, -step, 1)

@@ -4,8 +4,9 @@ package quote
 import (
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/berth/berth/internal/tools/regex"
 )
 
 // Single returns text in single quotes.
@@ -96,14 +97,9 @@ func isMetaAt(text string, i int) bool {
 	return strings.IndexByte(" \t\n'\"\\|&;()<>!{}*[?]^$`", text[i]) >= 0
 }
 
-// IsPrint is iswprint in the C.UTF-8 locale.
-func IsPrint(r rune) bool {
-	return unicode.IsGraphic(r) || unicode.In(r, unicode.Cf, unicode.Co)
-}
-
 func printableAt(text string) (size int, ok bool) {
 	r, size := utf8.DecodeRuneInString(text)
-	if (r == utf8.RuneError && size == 1) || !IsPrint(r) {
+	if (r == utf8.RuneError && size == 1) || !regex.IsPrint(r) {
 		return 1, false
 	}
 	return size, true

@@ -50,3 +50,6 @@ d" 'e\
 f' # comment \
 echo x#y $# ${#}
 >>>
+declines echo {1..3..-9223372036854775808}
+declines echo {-9223372036854775807..9223372036854775807..9223372036854775807}
+printf '%q\n' $'\U1FAE8' $'\U1FAE0' # Debian 12 knows only the second.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/tools/glob"
 	"github.com/berth/berth/internal/tools/proc"
+	"github.com/berth/berth/internal/tools/regex"
 	"github.com/berth/berth/internal/view"
 )
 
@@ -168,7 +168,7 @@ func (o operand) excludes(name string) bool {
 
 // plain declines a name that tar would print with escapes.
 func (a *archiver) plain(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || !unicode.IsPrint(r) }) {
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || !regex.IsPrint(r) }) {
 		a.Decline("on the name %q", name)
 	}
 	return name

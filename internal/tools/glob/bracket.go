@@ -4,6 +4,8 @@ import (
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/berth/berth/internal/tools/regex"
 )
 
 // A bracket is a parsed [...] expression.
@@ -73,7 +75,7 @@ func parseClass(s []rune) (func(rune) bool, int) {
 	if end < 3 || s[1] != ':' || s[end-1] != ':' {
 		return nil, 0
 	}
-	return classes[string(s[2:end-1])], end + 1
+	return regex.Class(string(s[2 : end-1])), end + 1
 }
 
 func (m mode) inBracket(b *bracket, c rune) bool {
@@ -92,37 +94,3 @@ func (m mode) inBracket(b *bracket, c rune) bool {
 	}
 	return b.negated
 }
-
-var classes = map[string]func(rune) bool{
-	"alnum": isAlnum,
-	"alpha": func(c rune) bool { return isAlnum(c) && !isDigit(c) },
-	"blank": func(c rune) bool { return c == '\t' || isSpace(c) && unicode.Is(unicode.Zs, c) },
-	"cntrl": func(c rune) bool { return unicode.In(c, unicode.Cc, unicode.Zl, unicode.Zp) },
-	"digit": isDigit,
-	"graph": isGraph,
-	"lower": func(c rune) bool {
-		return unicode.In(c, unicode.Ll, unicode.Other_Lowercase) || unicode.ToUpper(c) != c
-	},
-	"print": isPrint,
-	"punct": func(c rune) bool { return isGraph(c) && !isAlnum(c) },
-	"space": isSpace,
-	"upper": func(c rune) bool {
-		return unicode.In(c, unicode.Lu, unicode.Other_Uppercase) || unicode.ToLower(c) != c
-	},
-	"xdigit": func(c rune) bool { return unicode.Is(unicode.ASCII_Hex_Digit, c) },
-}
-
-func isDigit(c rune) bool { return '0' <= c && c <= '9' }
-
-func isAlnum(c rune) bool {
-	return unicode.In(c, unicode.L, unicode.Nl, unicode.Nd, unicode.Other_Alphabetic)
-}
-
-// isSpace leaves out the spaces that forbid a line break, and NEL.
-func isSpace(c rune) bool {
-	return unicode.IsSpace(c) && c != 0x85 && c != 0xa0 && c != 0x2007 && c != 0x202f
-}
-
-func isPrint(c rune) bool { return unicode.IsGraphic(c) || unicode.In(c, unicode.Cf, unicode.Co) }
-
-func isGraph(c rune) bool { return isPrint(c) && !isSpace(c) }

@@ -3,10 +3,10 @@ package proc
 import (
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/berth/berth/internal/errno"
+	"github.com/berth/berth/internal/tools/regex"
 )
 
 // Strerror words an error number as glibc does.
@@ -79,8 +79,7 @@ func (p *Proc) eachCharacter(text string, visit func(character string, printable
 		if size > 1 && p.CheckLocale(true) {
 			size = 1
 		} else if size > 1 && r >= 0xa0 {
-			// glibc and Go know different editions of Unicode, and agree on the graphic characters of both.
-			if printable = true; !unicode.IsGraphic(r) {
+			if printable = true; !regex.IsPrint(r) {
 				p.Decline("quoting the character %U", r)
 			}
 		}

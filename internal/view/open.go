@@ -8,8 +8,11 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
+
+const setID = 0o6000
 
 // devices holds what reading each device does. All of them swallow what is written.
 var devices = map[string]func([]byte) (int, error){
@@ -41,6 +44,9 @@ func (fs *FS) OpenFile(path string, flag int, perm uint32) (*File, error) {
 	case KindFile:
 		if at.readOnly && (file.writable || flag&os.O_TRUNC != 0) {
 			return nil, fs.refuse(at)
+		}
+		if file.writable && at.entry.Perm&setID != 0 { // A write clears these bits in a container, and not in a VM.
+			return nil, v.abandon(abandon.Decline(abandon.Path, "writing %q, which is setuid or setgid,", at.path))
 		}
 		file.node = v.inodeAt(at)
 	case KindPipe:

@@ -43,3 +43,4 @@ x=$(seq 20000); wc <<< "$x"; { head -1; sed 1q; read l; echo $l; } <<< "$x"; exe
 test -c /dev/stdin <<E
 E
 >>>
+declines echo a > f; chmod u+s f; echo b >> f

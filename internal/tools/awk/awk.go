@@ -90,7 +90,7 @@ func (m *machine) assignOperand(operand string) bool {
 		decline("with an assignment to %s", name)
 	}
 	if v != nil {
-		v.value = input(unescape(raw))
+		m.store(v.locate(m), input(unescape(raw)))
 	}
 	return true
 }

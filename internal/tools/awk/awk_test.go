@@ -58,6 +58,10 @@ func TestCommandLine(t *testing.T) {
 		awk '1; END { print "end" }' a.txt nope b.txt
 		awk 1 dir
 		awk ''
+		awk 'BEGIN { print > 10; close(10); ARGV[ARGC++] = 10 } { print FILENAME < 9 }'
+		awk 'BEGIN { print > 10; close(10) } { print FILENAME < 9 }' 10
+		awk '{ $0 = 0.125; CONVFMT = "%.1f"; print $1 }'
+		awk '{ OFS = ORS = 0.125; OFMT = "%.1f"; print 1, 2 }'
 		awk 'END { print v }' v=2`)
 	h.Declines(t, `
 		awk
@@ -72,6 +76,12 @@ func TestCommandLine(t *testing.T) {
 		awk 'BEGIN { print x++ / 2 }'
 		awk '{ print x-- /a/ }'
 		awk 'BEGIN { $1e9 = 1 }'
+		awk 'BEGIN { NF = 2.7 }'
+		awk 'BEGIN { RS = "(a" }'
+		awk -F '[a' 1
+		awk 'BEGIN { FS = 0.5 }'
+		awk 'BEGIN { print > "cat"; print | "cat" }'
+		awk 'BEGIN { "true" | getline; getline < "true" }'
 		awk 'BEGIN { srand(1); print rand() }'
 		awk 'function f() { f() } BEGIN { f() }'`,
 		"awk 'BEGIN { print "+strings.Repeat("(", 100_000)+" }'")

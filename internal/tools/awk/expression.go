@@ -2,6 +2,7 @@ package awk
 
 import (
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/tools/libm"
@@ -39,13 +40,28 @@ func (m *machine) load(p place) value {
 func (m *machine) store(p place, v value) value {
 	switch {
 	case p.stored != nil:
-		*p.stored = v
+		if *p.stored = v; p.stored == m.fs || p.stored == m.rs {
+			m.checkSeparator(v)
+		}
 	case p.field == countField:
-		m.record.resize(m, clamp(v.number()))
+		n := clamp(v.number())
+		if v.kind == textKind || m.text(v) != strconv.Itoa(n) {
+			decline("with NF set to %q", m.text(v)) // mawk would keep it as it is given.
+		}
+		m.record.resize(m, n)
 	default:
 		m.record.setField(m, p.field, v)
 	}
 	return v
+}
+
+// checkSeparator declines a faulty FS or RS. mawk compiles one when it is set, even if it is never used.
+func (m *machine) checkSeparator(v value) {
+	if _, whole := asInt(v.n); !whole {
+		decline("with a fraction for a separator")
+	} else if separator := m.text(v); len(separator) > 1 {
+		m.compile(separator)
+	}
 }
 
 type constant struct{ value value }

@@ -12,7 +12,8 @@ const readSize = 32 << 10
 type reader struct {
 	from io.Reader
 	// finish closes the stream and returns what close should.
-	finish func() int
+	finish    func() int
+	isCommand bool
 	// unread is a string so that records can be slices of it.
 	unread  string
 	scratch []byte
@@ -151,34 +152,35 @@ func (m *machine) nextRecord() (string, bool) {
 
 func (m *machine) openNextFile() bool {
 	name := m.nextFileName()
-	if name == "" && m.main.started {
+	if name.s == "" && m.main.started {
 		return false
 	}
-	if name == "" {
-		name = "-"
+	if name.s == "" {
+		name = text("-")
 	}
-	file, err := m.openReader(name)
+	file, err := m.openReader(name.s)
 	if err != nil {
-		m.fail("cannot open %s (%v)", name, err)
+		m.fail("cannot open %s (%v)", name.s, err)
 	}
 	m.main.file, m.main.started = file, true
-	*m.filename, *m.fnr = text(name), number(0)
+	*m.filename, *m.fnr = name, number(0)
 	return true
 }
 
 // nextFileName performs the assignments that come before the next file in ARGV.
-func (m *machine) nextFileName() string {
+// A name from the command line may compare as a number.
+func (m *machine) nextFileName() value {
 	argv := m.code.globals[argvName].array
 	for float64(m.main.operand+1) < m.argc.number() {
 		m.Tick()
 		m.main.operand++
 		if e := argv.find(m, number(float64(m.main.operand)), false); e != nil {
 			if name := m.text(e.value); name != "" && !m.assignOperand(name) {
-				return name
+				return value{kind: max(e.kind, textKind), s: name}
 			}
 		}
 	}
-	return ""
+	return value{}
 }
 
 type getline struct {
@@ -215,14 +217,16 @@ func (e *getline) eval(m *machine) value {
 
 // namedReader returns the open stream of a name, opening it if need be, or nil if that fails.
 func (m *machine) namedReader(name string, isCommand bool) *reader {
-	if r := m.inputs[name]; r != nil {
+	if r := m.inputs[name]; r != nil && r.isCommand == isCommand {
 		return r
+	} else if r != nil || m.findOutput(name) != nil {
+		decline("with two streams of one name")
 	}
 	m.checkRoom()
 	if isCommand {
 		m.flushAll()
 		from, wait := m.ReadFrom(name)
-		m.inputs[name] = &reader{from: from, finish: wait}
+		m.inputs[name] = &reader{from: from, finish: wait, isCommand: true}
 	} else if r, err := m.openReader(name); err == nil {
 		m.inputs[name] = r
 	}

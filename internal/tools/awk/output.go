@@ -12,7 +12,8 @@ const maxStreams = 1000
 // An output is a stream that print writes to.
 type output struct {
 	stdio.Stream
-	name string
+	name      string
+	isCommand bool
 	// finish closes the stream and returns what close should.
 	finish func() int
 }
@@ -58,6 +59,9 @@ func (m *machine) output(redirect, name string) *output {
 		return m.stdout
 	}
 	if o := m.findOutput(name); o != nil {
+		if o.isCommand != (redirect == "|") {
+			decline("with two streams of one name")
+		}
 		// At its end, mawk closes the most recently used first.
 		if m.outputs[len(m.outputs)-1] != o {
 			m.forget(o)
@@ -68,9 +72,9 @@ func (m *machine) output(redirect, name string) *output {
 	if m.checkRoom(); m.inputs[name] != nil || name == m.filename.s && m.main.file != nil {
 		decline("writing a file that it is reading")
 	}
-	o := &output{name: name}
+	o := &output{name: name, isCommand: redirect == "|"}
 	switch {
-	case redirect == "|":
+	case o.isCommand:
 		m.flushAll()
 		o.To, o.finish = m.WriteTo(name)
 	case name == "/dev/stderr":

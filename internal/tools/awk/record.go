@@ -67,7 +67,9 @@ func (r *record) join() {
 
 func (r *record) setField(m *machine, i int, v value) {
 	if i == 0 {
-		r.set(m, v)
+		if r.set(m, v); v.kind == numberKind {
+			r.count(m) // CONVFMT may change before a field is asked for.
+		}
 		return
 	}
 	r.resize(m, max(i, r.count(m)))

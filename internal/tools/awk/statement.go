@@ -158,14 +158,11 @@ func (s *printStatement) run(m *machine) flow {
 	}
 	for i, arg := range args {
 		if i > 0 {
-			out.Buffer = append(out.Buffer, m.text(*m.ofs)...)
+			out.Buffer = append(out.Buffer, m.printed(*m.ofs)...)
 		}
-		if arg.kind == numberKind {
-			arg.s = formatNumber(arg.n, m.ofmt.s)
-		}
-		out.Buffer = append(out.Buffer, arg.s...)
+		out.Buffer = append(out.Buffer, m.printed(arg)...)
 	}
-	out.Buffer = append(out.Buffer, m.text(*m.ors)...)
+	out.Buffer = append(out.Buffer, m.printed(*m.ors)...)
 	m.written(out)
 	return onward
 }

@@ -97,6 +97,14 @@ func (m *machine) text(v value) string {
 	return formatNumber(v.n, m.convfmt.s)
 }
 
+// printed converts as print does.
+func (m *machine) printed(v value) string {
+	if v.kind != numberKind {
+		return v.s
+	}
+	return formatNumber(v.n, m.ofmt.s)
+}
+
 func formatNumber(n float64, format string) string {
 	if i, ok := asInt(n); ok {
 		return strconv.Itoa(i)

@@ -101,7 +101,7 @@ func (m *machine) withValues(args []filter, build func(values array) filter) fil
 		values := make(array, len(args))
 		for i, arg := range args {
 			if values[i], err = m.untried(arg).only(s, in); err != nil {
-				needs16(len(args) == 1, "an error in one of several arguments") // Their order differs by function.
+				need(len(args) == 1, "an error in one of several arguments") // Their order differs by function.
 				return err
 			}
 		}
@@ -115,7 +115,7 @@ func (m *machine) withNumbers(args []filter, build func(numbers []float64) filte
 		for i, v := range values {
 			var ok bool
 			numbers[i], ok = v.(float64)
-			needs16(ok, "an argument that is not a number")
+			need(ok, "an argument that is not a number")
 		}
 		return build(numbers)
 	})
@@ -227,14 +227,14 @@ func (m *machine) effect(key string, args []filter) filter {
 	case "input/0":
 		return function(func(*scope, value) (value, error) {
 			v, ok := m.nextInput()
-			needs16(ok, "input after the last")
+			need(ok, "input after the last")
 			return v, nil
 		})
 	case "inputs/0":
 		return computed(m.inputs)
 	case "input_filename/0":
 		return function(func(*scope, value) (value, error) {
-			needs16(m.decoder != nil && !m.exhausted, "input_filename outside a file")
+			need(m.decoder != nil && !m.exhausted, "input_filename outside a file")
 			return validText(m.name), nil
 		})
 	}
@@ -253,7 +253,7 @@ func (m *machine) inputs(_ *scope, _ value, yield func(value) error) error {
 	for v, ok := m.nextInput(); ok; v, ok = m.nextInput() {
 		if err := yield(v); err != nil {
 			f, failed := errors.AsType[*failure](err)
-			needs16(!failed || f.value != "break", `the error "break"`) // jq ends its inputs with that.
+			need(!failed || f.value != "break", `the error "break"`) // jq ends its inputs with that.
 			return err
 		}
 	}

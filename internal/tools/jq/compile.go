@@ -44,7 +44,7 @@ func signature(name string, arity int) string { return fmt.Sprintf("%s/%d", name
 
 func (c compiler) deeper() compiler {
 	c.nesting++
-	needs16(c.nesting < maxDepth, "a program nested so deeply")
+	need(c.nesting < maxDepth, "a program nested so deeply")
 	return c
 }
 
@@ -56,7 +56,7 @@ func (c compiler) query(q *gojq.Query) filter {
 	if q.Term != nil {
 		return c.nested(c.term(q.Term))
 	}
-	needs16(q.Left != nil, "a program without a body")
+	need(q.Left != nil, "a program without a body")
 	if len(q.Patterns) > 0 {
 		return c.binding(q)
 	}
@@ -67,7 +67,7 @@ func (c compiler) query(q *gojq.Query) filter {
 }
 
 func (c compiler) define(d *gojq.FuncDef) compiler {
-	needs16(d.Name != "null" && d.Name != "true" && d.Name != "false", "a definition of "+d.Name)
+	need(d.Name != "null" && d.Name != "true" && d.Name != "false", "a definition of "+d.Name)
 	body := new(filter)
 	c.names = &name{outer: c.names, key: signature(checkName(d.Name), len(d.Args)), height: c.height, body: body}
 	inner := c
@@ -131,7 +131,7 @@ func (c compiler) variable(key string) filter {
 	if key == "$ARGS" {
 		return constant(objectOf("positional", c.positional, "named", c.named))
 	}
-	needs16(c.named.has(key[1:]), key)
+	need(key != "$__loc__" && c.named.has(key[1:]), key)
 	return constant(c.named.get(key[1:]))
 }
 
@@ -139,7 +139,7 @@ func (c compiler) variable(key string) filter {
 type binder func(s *scope, v value) (*scope, error)
 
 func (c compiler) patterns(alternatives []*gojq.Pattern) (compiler, binder) {
-	needs16(len(alternatives) == 1, "alternative patterns")
+	need(len(alternatives) == 1, "alternative patterns")
 	// Each variable is bound to the value at a path.
 	var paths []array
 	seen := map[string]bool{}
@@ -148,7 +148,7 @@ func (c compiler) patterns(alternatives []*gojq.Pattern) (compiler, binder) {
 		deeper(len(path))
 		below := func(key value) array { return append(path[:len(path):len(path)], key) }
 		if p.Name != "" {
-			needs16(!seen[p.Name], "a variable twice in a pattern")
+			need(!seen[p.Name], "a variable twice in a pattern")
 			c, paths, seen[p.Name] = c.bind(checkName(p.Name)), append(paths, path), true
 		}
 		for i := len(p.Array) - 1; i >= 0; i-- { // jq's order, which shows in its errors
@@ -156,9 +156,9 @@ func (c compiler) patterns(alternatives []*gojq.Pattern) (compiler, binder) {
 		}
 		for _, member := range p.Object {
 			key, isVariable := strings.CutPrefix(member.Key, "$")
-			needs16(member.KeyQuery == nil && isVariable == (member.Val == nil), "this key in a pattern")
+			need(member.KeyQuery == nil && isVariable == (member.Val == nil), "this key in a pattern")
 			if member.KeyString != nil {
-				needs16(len(member.KeyString.Queries) == 0, "this key in a pattern")
+				need(len(member.KeyString.Queries) == 0, "this key in a pattern")
 				key = checkLiteral(member.KeyString.Str)
 			}
 			if isVariable {
@@ -185,7 +185,7 @@ func (c compiler) patterns(alternatives []*gojq.Pattern) (compiler, binder) {
 type bindings func(s *scope, in value, yield func(*scope) error) error
 
 func (c compiler) bindings(q *gojq.Query, patterns []*gojq.Pattern) (compiler, bindings) {
-	needs16(isTerm(q), "an expression before as")
+	need(isTerm(q), "an expression before as")
 	source := c.query(q)
 	inner, bind := c.patterns(patterns)
 	return inner, func(s *scope, in value, yield func(*scope) error) error {
@@ -203,7 +203,7 @@ func (c compiler) binding(q *gojq.Query) filter {
 	inner, each := c.bindings(q.Left, q.Patterns)
 	body := inner.query(q.Right)
 	return func(s *scope, in item, yield func(item) error) error {
-		needs16(in.path == nil || q.Patterns[0].Name != "", "a pattern inside a path")
+		need(in.path == nil || q.Patterns[0].Name != "", "a pattern inside a path")
 		return each(s, in.value, func(bound *scope) error { return body(bound, in, yield) })
 	}
 }
@@ -246,6 +246,6 @@ func (c compiler) label(l *gojq.Label) filter {
 
 func (c compiler) breakTo(label string) filter {
 	n := c.lookup("*" + label)
-	needs16(n != nil, "a break without its label")
+	need(n != nil, "a break without its label")
 	return func(s *scope, _ item, _ func(item) error) error { return s.up(c.height - n.height).stop }
 }

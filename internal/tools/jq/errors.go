@@ -61,3 +61,10 @@ func describe(v value) string {
 func decline(format string, args ...any) {
 	panic(abandon.Decline(abandon.Flag, "jq "+format, args...))
 }
+
+// need declines unless something holds.
+func need(holds bool, what string) {
+	if !holds {
+		decline("with %s", what)
+	}
+}

@@ -128,14 +128,14 @@ func (m *machine) try(body filter, handler func(*scope, *failure, func(item) err
 	return func(s *scope, in item, yield func(item) error) error {
 		m.tries++
 		err := body(s, in, func(out item) error {
-			needs16(yield(out) == nil, "an error or a break that follows a try")
+			need(yield(out) == nil, "an error or a break that follows a try")
 			return nil
 		})
 		m.tries--
 		if f, failed := errors.AsType[*failure](err); failed {
 			return handler(s, f, yield)
 		}
-		needs16(err == nil, "a break out of a try")
+		need(err == nil, "a break out of a try")
 		return nil
 	}
 }
@@ -146,7 +146,7 @@ func (m *machine) untried(f filter) filter {
 	return func(s *scope, in item, yield func(item) error) error {
 		before := m.tries
 		return f(s, in, func(out item) error {
-			needs16(m.tries == before, "a try in this argument")
+			need(m.tries == before, "a try in this argument")
 			return yield(out)
 		})
 	}

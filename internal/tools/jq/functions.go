@@ -34,7 +34,7 @@ func exact(compute func(float64) float64) func(value) (value, error) {
 }
 
 func sure(result float64, ok bool) value {
-	needs16(ok, "arithmetic whose result is in doubt")
+	need(ok, "arithmetic whose result is in doubt")
 	return result
 }
 
@@ -162,7 +162,7 @@ func contains(a, b value) (value, error) {
 
 func containsAt(a, b value, depth int) bool {
 	if x, y, ok := both[string](a, b); ok {
-		needs16(!strings.Contains(x, "\x00") && !strings.Contains(y, "\x00"), "contains on a NUL")
+		need(!strings.Contains(x, "\x00") && !strings.Contains(y, "\x00"), "contains on a NUL")
 		return strings.Contains(x, y)
 	} else if x, y, ok := both[array](a, b); ok {
 		return !slices.ContainsFunc(y, func(part value) bool {
@@ -212,7 +212,7 @@ func reverse(v value) (value, error) {
 
 func flatten(v, levels value) (value, error) {
 	limit, ok := levels.(float64)
-	needs16(ok && limit >= 0 && limit == math.Trunc(limit), "this depth for flatten")
+	need(ok && limit >= 0 && limit == math.Trunc(limit), "this depth for flatten")
 	list, err := elements(v)
 	return appendFlat(array{}, list, limit, 0), err
 }
@@ -241,7 +241,7 @@ func transpose(v value) (value, error) {
 			columns[j][i] = cell
 		}
 	}
-	needs16(ok, "transpose of something else than arrays")
+	need(ok, "transpose of something else than arrays")
 	return arrayOf(columns), nil
 }
 
@@ -281,7 +281,7 @@ func fromEntries(v value) (value, error) {
 
 func indices(v, part value) (value, error) {
 	if text, sought, ok := both[string](v, part); ok {
-		needs16(sought != "", "a search for the empty string")
+		need(sought != "", "a search for the empty string")
 		found := array{}
 		for from := 0; ; from += len(sought) {
 			i := strings.Index(text[from:], sought)
@@ -294,7 +294,7 @@ func indices(v, part value) (value, error) {
 	if kindOf(v) == "array" && kindOf(part) != "array" {
 		part = array{part}
 	}
-	needs16(kindOf(v) != "object" && kindOf(part) != "object", "indices of an object")
+	need(kindOf(v) != "object" && kindOf(part) != "object", "indices of an object")
 	return index(v, part)
 }
 
@@ -308,12 +308,12 @@ func occurrence(v, part value, which float64) (value, error) {
 
 func toDate(v value) (value, error) {
 	seconds, ok := v.(float64)
-	needs16(ok && seconds >= 0 && seconds < 1e11, "this time")
+	need(ok && seconds >= 0 && seconds < 1e11, "this time")
 	return time.Unix(int64(seconds), 0).UTC().Format(isoTime), nil
 }
 
 func fromDate(v value) (value, error) {
 	t, err := time.Parse(isoTime, toText(v))
-	needs16(err == nil && t.Format(isoTime) == v && t.Unix() >= 0 && t.Unix() <= math.MaxInt32, "this date")
+	need(err == nil && t.Format(isoTime) == v && t.Unix() >= 0 && t.Unix() <= math.MaxInt32, "this date")
 	return float64(t.Unix()), nil
 }

@@ -86,7 +86,8 @@ func (m *machine) process(run filter, input value) int {
 }
 
 func (m *machine) print(v value) {
-	if text, ok := v.(string); ok && m.rawOutput && !m.style.inASCII {
+	if text, ok := v.(string); ok && m.rawOutput {
+		need(!m.style.inASCII, "-a and raw output") // jq frees the string twice, and may crash.
 		m.stdout.Buffer = append(m.stdout.Buffer, text...)
 	} else {
 		m.stdout.Buffer = m.style.append(m.stdout.Buffer, v, 0)

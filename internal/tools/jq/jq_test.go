@@ -49,7 +49,7 @@ func TestCommandLine(t *testing.T) {
 	h := harness(t)
 	h.Each(t, tooltest.Case{Stdin: "null\n\"é\" 3", Merged: true}, `
 		jq
-		jq -ra .
+		jq -a .
 		jq -j .
 		jq -cS . doc.json
 		jq --tab . lines.json
@@ -81,6 +81,10 @@ func TestCommandLine(t *testing.T) {
 		jq -n '1 + 2 as $x | $x'
 		jq -n '1 as $end | 2'
 		jq -n abs
+		jq -nra '"é"'
+		jq -n '[1, 2, 3] | .[2.5:1]'
+		jq -n '"\f1" | tonumber?'
+		jq -n --arg __loc__ 1 '$__loc__'
 		jq -n 'try (1)? catch 2'
 		jq -n '(try 1 catch 2) | error'
 		jq -n 'range((1)?) | error'

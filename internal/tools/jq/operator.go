@@ -109,7 +109,7 @@ func both[T any](a, b value) (x, y T, ok bool) {
 }
 
 func number(n float64) (value, error) {
-	needs16(!math.IsNaN(n), "a result that is not a number")
+	need(!math.IsNaN(n), "a result that is not a number")
 	return n, nil
 }
 
@@ -167,7 +167,7 @@ func multiply(a, b value) (value, error) {
 			if more < 0 {
 				return nil, nil
 			}
-			needs16(more*len(text) < math.MaxInt32, "a string this long")
+			need(more*len(text) < math.MaxInt32, "a string this long")
 			return strings.Repeat(text, more+1), nil
 		}
 	}
@@ -188,7 +188,7 @@ func merge(a, b *object, depth int) *object {
 
 func divide(a, b value) (value, error) {
 	if x, y, ok := both[float64](a, b); ok {
-		needs16(y != 0, "a division by zero") // Between constants, it is an error of compilation.
+		need(y != 0, "a division by zero") // Between constants, it is an error of compilation.
 		return number(x / y)
 	} else if _, _, ok := both[string](a, b); ok {
 		return split(a, b)
@@ -201,6 +201,6 @@ func remainder(a, b value) (value, error) {
 	if !ok {
 		return cannot("divided (remainder)", a, b)
 	}
-	needs16(math.Abs(x) < 1<<63 && math.Abs(y) < 1<<63 && int64(y) != 0, "this remainder")
+	need(math.Abs(x) < 1<<63 && math.Abs(y) < 1<<63 && int64(y) != 0, "this remainder")
 	return float64(int64(x) % int64(y)), nil
 }

@@ -68,11 +68,12 @@ func bounds(slice *object, length int) (start, end int, err error) {
 			limits[i] = min(n, float64(length))
 		}
 	}
+	need(limits[0] < limits[1] || limits[0] == math.Trunc(limits[0]), "an empty slice at a fraction")
 	return int(limits[0]), int(math.Ceil(max(limits[0], limits[1]))), nil
 }
 
 func occurrences(list, part array) array {
-	needs16(len(part) == 1, "a search for a run of elements")
+	need(len(part) == 1, "a search for a run of elements")
 	found := array{}
 	for i, v := range list {
 		if compare(v, part[0]) == 0 {
@@ -115,7 +116,7 @@ func setPath(v value, path array, to value, owned int) (value, error) {
 		return o, nil
 	case float64:
 		i := position(list, key)
-		if needs16(i < 1<<24 && key == math.Trunc(key), "this index"); i < 0 {
+		if need(i < 1<<24 && key == math.Trunc(key), "this index"); i < 0 {
 			return nil, failf("Out of bounds negative array index")
 		} else if owned <= 0 {
 			list = slices.Clone(list)
@@ -263,7 +264,7 @@ func deleteElements(list, keys array) (value, error) {
 		case float64:
 			start = position(list, key)
 			end = start + 1
-			needs16(key == math.Trunc(key) && start >= 0, "this index")
+			need(key == math.Trunc(key) && start >= 0, "this index")
 		case *object:
 			var err error
 			if start, end, err = bounds(key, len(list)); err != nil {

@@ -50,7 +50,7 @@ func scanPattern(pattern string) (d dialect) {
 			common = d.noteGroup(rest[1:])
 		}
 	}
-	needs16(common, "the regular expression "+pattern)
+	need(common, "the regular expression "+pattern)
 	return d
 }
 
@@ -74,16 +74,16 @@ func isASCII(s string) bool { return utf8.RuneCountInString(s) == len(s) }
 func (m *machine) newSearch(text string, pattern, modifiers value) *search {
 	source, isText := pattern.(string)
 	flags, hasFlags := modifiers.(string)
-	needs16(isText && (hasFlags || modifiers == nil) && strings.Trim(flags, "gi") == "", "these arguments for a regular expression")
+	need(isText && (hasFlags || modifiers == nil) && strings.Trim(flags, "gi") == "", "these arguments for a regular expression")
 	d, folds := scanPattern(source), strings.Contains(flags, "i")
-	needs16(isASCII(text) && isASCII(source) || !d.classes && !folds, "classes or cases beyond ASCII")
-	needs16(!d.anchors || !strings.Contains(text, "\n"), "anchors on several lines")
+	need(isASCII(text) && isASCII(source) || !d.classes && !folds, "classes or cases beyond ASCII")
+	need(!d.anchors || !strings.Contains(text, "\n"), "anchors on several lines")
 
 	const maxCached = 64
 	key := flags + "/" + source
 	if m.regexes[key] == nil {
 		re, err := regex.Compile(source, regex.Options{Syntax: regex.Perl, IgnoreCase: folds})
-		needs16(err == nil && re.Groups() == len(d.names), "the regular expression "+source)
+		need(err == nil && re.Groups() == len(d.names), "the regular expression "+source)
 		if m.regexes == nil || len(m.regexes) == maxCached {
 			m.regexes = map[string]*regex.Regexp{}
 		}
@@ -112,7 +112,7 @@ func (m *machine) regexFunction(key string, args []filter) filter {
 			if replacement == nil {
 				return pipe(constant(search.outputs(name)), m.iterate(false)).each(s, nil, yield)
 			}
-			needs16(key != "sub/3" || values[1] != nil, "null for flags")
+			need(key != "sub/3" || values[1] != nil, "null for flags")
 			search.global = search.global || name == "gsub"
 			replaced, err := search.replace(func(captures value) (value, error) { return replacement.only(s, captures) })
 			if err != nil {
@@ -153,7 +153,7 @@ func (s *search) outputs(function string) (outputs array) {
 // checkMatch declines the matches that jq 1.6 gets wrong: it loses its place after an empty one,
 // and drops its groups.
 func (s *search) checkMatch(spans []int) {
-	needs16(spans[0] < spans[1] || !s.global && len(s.names) == 0, "an empty match")
+	need(spans[0] < spans[1] || !s.global && len(s.names) == 0, "an empty match")
 }
 
 func (s *search) output(function string, spans []int, previousEnd int) value {

@@ -12,24 +12,18 @@ import (
 
 var keywords = strings.Fields("and as break catch def elif else end foreach if import include label module or reduce then try __loc__")
 
-func needs16(holds bool, what string) {
-	if !holds {
-		decline("with %s", what)
-	}
-}
-
 func parse(source string) *gojq.Query {
 	const maxSource = 64 << 10
-	needs16(len(source) <= maxSource, "a program this long")
-	needs16(!strings.ContainsAny(source, "\r\x00") && !strings.Contains(source, "\\\n"), "odd line ends")
-	needs16(!strings.Contains(source, "?//"), "?//")
-	needs16(!hasDotBeforeBracket(source), "a dot before a bracket")
+	need(len(source) <= maxSource, "a program this long")
+	need(!strings.ContainsAny(source, "\r\x00") && !strings.Contains(source, "\\\n"), "odd line ends")
+	need(!strings.Contains(source, "?//"), "?//")
+	need(!hasDotBeforeBracket(source), "a dot before a bracket")
 	if strings.Trim(source, " \t\n") == "" {
 		source = "."
 	}
 	query, err := gojq.Parse(source)
-	needs16(err == nil, "a syntax error")
-	needs16(query.Meta == nil && len(query.Imports) == 0, "modules")
+	need(err == nil, "a syntax error")
+	need(query.Meta == nil && len(query.Imports) == 0, "modules")
 	return query
 }
 
@@ -101,7 +95,7 @@ func withoutSign(q *gojq.Query) *gojq.Query {
 	if !isProduct(q) {
 		return nil
 	}
-	needs16(!isProduct(q.Left) || !isNegation(q.Left.Right), "a minus inside a product")
+	need(!isProduct(q.Left) || !isNegation(q.Left.Right), "a minus inside a product")
 	if left := withoutSign(q.Left); left != nil {
 		return &gojq.Query{Left: left, Op: q.Op, Right: q.Right}
 	}
@@ -109,11 +103,11 @@ func withoutSign(q *gojq.Query) *gojq.Query {
 }
 
 func checkName(name string) string {
-	needs16(!slices.Contains(keywords, strings.TrimPrefix(name, "$")) && !strings.Contains(name, "::"), "the name "+name)
+	need(!slices.Contains(keywords, strings.TrimPrefix(name, "$")) && !strings.Contains(name, "::"), "the name "+name)
 	return name
 }
 
 func checkLiteral(s string) string {
-	needs16(!strings.ContainsRune(s, utf8.RuneError), "a malformed string")
+	need(!strings.ContainsRune(s, utf8.RuneError), "a malformed string")
 	return s
 }

@@ -9,7 +9,7 @@ import (
 
 func (c compiler) term(t *gojq.Term) filter {
 	suffixes := t.SuffixList
-	needs16(len(suffixes) < maxDepth, "so many indexes")
+	need(len(suffixes) < maxDepth, "so many indexes")
 	optional := func(i int) bool { return i < len(suffixes) && suffixes[i].Optional }
 	var f filter
 	switch {
@@ -22,7 +22,7 @@ func (c compiler) term(t *gojq.Term) filter {
 	}
 	indexable := !isCompound(t)
 	for i, suffix := range suffixes {
-		needs16(indexable || suffix.Optional, "an index after an expression")
+		need(indexable || suffix.Optional, "an index after an expression")
 		switch {
 		case isTry(t, i):
 			f, indexable = c.try(f, ignore), false
@@ -65,7 +65,7 @@ func (c compiler) primary(t *gojq.Term) filter {
 		return constant(t.Type == gojq.TermTypeTrue)
 	case gojq.TermTypeNumber:
 		n, ok := parseNumber(t.Number)
-		needs16(ok, "the number "+t.Number)
+		need(ok, "the number "+t.Number)
 		return constant(n)
 	case gojq.TermTypeString:
 		return c.text(t.Str, "@text")
@@ -75,7 +75,7 @@ func (c compiler) primary(t *gojq.Term) filter {
 		}
 		return formatter(t.Format)
 	case gojq.TermTypeUnary:
-		needs16(t.Unary.Op == gojq.OpSub, "a unary plus")
+		need(t.Unary.Op == gojq.OpSub, "a unary plus")
 		return pipe(c.deeper().term(t.Unary.Term), negation)
 	case gojq.TermTypeArray:
 		if t.Array.Query == nil {
@@ -194,12 +194,12 @@ func (c compiler) object(members []*gojq.ObjectKeyVal) filter {
 		}
 		switch {
 		case member.Val != nil:
-			needs16(!isVariable && isMemberValue(member.Val), "an object whose value needs parentheses")
+			need(!isVariable && isMemberValue(member.Val), "an object whose value needs parentheses")
 			parts = append(parts, key, c.query(member.Val))
 		case isVariable:
 			parts = append(parts, key, c.variable(member.Key))
 		default:
-			needs16(!slices.Contains(keywords, name) && (member.KeyString == nil || len(member.KeyString.Queries) == 0), "this key alone")
+			need(!slices.Contains(keywords, name) && (member.KeyString == nil || len(member.KeyString.Queries) == 0), "this key alone")
 			parts = append(parts, key, indexBy(identity, key, false))
 		}
 	}
@@ -217,7 +217,7 @@ func construct(parts []filter) filter {
 			}
 			return parts[i].each(s, in, func(v value) error {
 				_, isText := v.(string)
-				needs16(isText || i%2 == 1, "a key that is not a string")
+				need(isText || i%2 == 1, "a key that is not a string")
 				chosen[i] = v
 				return choose(i + 1)
 			})
@@ -227,7 +227,7 @@ func construct(parts []filter) filter {
 }
 
 func (c compiler) conditional(branches []*gojq.IfElif, otherwise *gojq.Query) filter {
-	if needs16(otherwise != nil, "if without else"); len(branches) == 0 {
+	if need(otherwise != nil, "if without else"); len(branches) == 0 {
 		return c.query(otherwise)
 	}
 	return choice(c.query(branches[0].Cond), c.query(branches[0].Then), c.deeper().conditional(branches[1:], otherwise))
@@ -245,12 +245,12 @@ func choice(condition, then, otherwise filter) filter {
 }
 
 func (c compiler) tryCatch(t *gojq.Try) filter {
-	needs16(t.Body.Term != nil && (t.Catch == nil || t.Catch.Term != nil), "an expression after try")
-	needs16(!isNegation(t.Body) && (t.Catch == nil || !isNegation(t.Catch)), "a minus after try")
+	need(t.Body.Term != nil && (t.Catch == nil || t.Catch.Term != nil), "an expression after try")
+	need(!isNegation(t.Body) && (t.Catch == nil || !isNegation(t.Catch)), "a minus after try")
 	if t.Catch == nil {
 		return c.try(c.query(t.Body), ignore)
 	}
-	needs16(!endsInTry(t.Body.Term) && !endsInTry(t.Catch.Term), "a ? after try")
+	need(!endsInTry(t.Body.Term) && !endsInTry(t.Catch.Term), "a ? after try")
 	handler, term := c.query(t.Catch), t.Catch.Term
 	isLiteral := len(term.SuffixList) == 0 && (term.Type == gojq.TermTypeString && len(term.Str.Queries) == 0 ||
 		slices.Contains([]gojq.TermType{gojq.TermTypeNull, gojq.TermTypeTrue, gojq.TermTypeFalse, gojq.TermTypeNumber}, term.Type))

@@ -37,7 +37,7 @@ func split(v, separator value) (value, error) {
 
 func join(v, separator value) (value, error) {
 	by, ok := separator.(string)
-	needs16(ok, "a separator that is not a string")
+	need(ok, "a separator that is not a string")
 	return joinCells(v, by, "", func(s string) string { return s })
 }
 
@@ -70,7 +70,7 @@ func toNumber(v value) (value, error) {
 		}
 		// What is left is an error, unless it is one of the numbers that only C reads.
 		lower := strings.ToLower(v)
-		needs16(!strings.Contains(lower, "nan") && !strings.Contains(lower, "inf") && !strings.ContainsAny(v, "\x00\ufeff"), "tonumber on "+v)
+		need(!strings.Contains(lower, "nan") && !strings.Contains(lower, "inf") && !strings.ContainsAny(v, "\x00\v\f\x1e\ufeff"), "tonumber on "+v)
 	}
 	return nil, errUnworded
 }
@@ -83,7 +83,7 @@ func implode(v value) (value, error) {
 		runes[i] = rune(toInt(n))
 		ok = isNumber && utf8.ValidRune(runes[i])
 	}
-	needs16(ok, "implode of something else than code points")
+	need(ok, "implode of something else than code points")
 	return string(runes), nil
 }
 
@@ -156,6 +156,6 @@ func escapeURI(s string) string {
 
 func decodeBase64(s string) string {
 	decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(s, "="))
-	needs16(err == nil && !strings.ContainsAny(s, "\r\n"), "malformed base64")
+	need(err == nil && !strings.ContainsAny(s, "\r\n"), "malformed base64")
 	return validText(string(decoded))
 }

@@ -1,11 +1,8 @@
 package shell
 
 import (
-	"io"
-	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/shell/program"
 	"github.com/berth/berth/internal/shell/sys"
 	"github.com/berth/berth/internal/tools/awk"
 	"github.com/berth/berth/internal/tools/jq"
@@ -20,112 +17,6 @@ func init() {
 		"bash": programBash, "dash": programDash, "echo": programEcho, "env": programEnv,
 		"false": programStatus(1), "printenv": programPrintenv, "printf": programPrintf, "pwd": programPwd,
 		"sh": programDash, "test": programTest, "timeout": programTimeout, "true": programStatus(0), "xargs": programXargs,
-	}
-}
-
-// hosted adapts a program that is written against package program.
-func hosted(main program.Func) func(*process, []string, []string) int {
-	return func(p *process, args, env []string) int {
-		s := &services{process: p, env: env}
-		defer s.close()
-		return main(&program.Proc{
-			Args: args, Env: env, System: s,
-			Stdin: &stream{file: p.files[0]}, Stdout: &stream{file: p.files[1]}, Stderr: &stream{file: p.files[2]},
-		})
-	}
-}
-
-// A stream is a file as a hosted program sees it.
-type stream struct{ file *sys.File }
-
-func (s *stream) Read(p []byte) (int, error) {
-	if s.file == nil {
-		declineFlag("reading a closed descriptor")
-	}
-	return s.file.Read(p)
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	if err := writeTo(s.file, string(p)); err != nil {
-		declineFlag("a program whose output fails (%v)", err)
-	}
-	return len(p), nil
-}
-
-func (s *stream) Close() error {
-	if s.file != nil {
-		_ = s.file.Close()
-	}
-	s.file = nil
-	return nil
-}
-
-// services implements program.System.
-type services struct {
-	*process
-	env     []string
-	streams []*stream
-}
-
-func (s *services) track(f *sys.File) *stream {
-	opened := &stream{file: f}
-	s.streams = append(slices.DeleteFunc(s.streams, func(old *stream) bool { return old.file == nil }), opened)
-	return opened
-}
-
-func (s *services) close() {
-	for _, opened := range s.streams {
-		_ = opened.Close()
-	}
-}
-
-func (s *services) Tick() { s.machine.Tick() }
-
-func (s *services) Open(name string) (io.ReadCloser, error) {
-	f, err := s.open(name, sys.Read)
-	if err != nil {
-		return nil, err
-	}
-	return s.track(f), nil
-}
-
-func (s *services) Create(name string, appending bool) (io.WriteCloser, error) {
-	flags := openFlags[">"]
-	if appending {
-		flags = openFlags[">>"]
-	}
-	f, err := s.open(name, flags)
-	if err != nil {
-		return nil, err
-	}
-	return s.track(f), nil
-}
-
-func (s *services) Run(command string) int {
-	return must(s.execvp([]string{"/bin/sh", "-c", command}, s.env, nil))
-}
-
-func (s *services) ReadFrom(command string) (io.Reader, func() int) {
-	ours, theirs := s.machine.Pipe(false)
-	return s.connect(command, ours, 1, theirs)
-}
-
-func (s *services) WriteTo(command string) (io.Writer, func() int) {
-	theirs, ours := s.machine.Pipe(false)
-	return s.connect(command, ours, 0, theirs)
-}
-
-func (s *services) connect(command string, ours *sys.File, fd int, theirs *sys.File) (*stream, func() int) {
-	child, end, status := s.fork(), s.track(ours), 0
-	child.setFile(fd, theirs)
-	task := s.machine.Go(func() {
-		defer child.closeFiles()
-		status = child.execServed("sh", []string{"/bin/sh", "-c", command}, s.env)
-	})
-	return end, func() int {
-		_ = end.Close()
-		s.machine.Await(task.Done)
-		return status
 	}
 }
 

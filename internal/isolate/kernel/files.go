@@ -60,11 +60,11 @@ func (d *description) stat() ([]byte, error) {
 	return sys.Info{Kind: sys.Fifo, Perm: 0o600}.Pack(), nil
 }
 
-// unreadable stands for the rest of a script that a shell reads from its standard input.
+// unreadable stands for the rest of an input that a shell reads its script from, or that awk or jq has begun.
 type unreadable struct{ k *Kernel }
 
 func (u unreadable) Read([]byte) (int, error) {
-	u.k.decline(abandon.Syntax, "reading the input from which a shell reads its script")
+	u.k.decline(abandon.Syntax, "reading an input that a shell, awk or jq has read ahead in")
 	return 0, syscall.EIO
 }
 
@@ -173,7 +173,9 @@ var kinds = map[view.Kind]sys.Kind{
 }
 
 func packInfo(info view.Info) []byte {
-	return sys.Info{Kind: kinds[info.Kind], Perm: int64(info.Perm), Size: info.Size, ModTime: info.ModTime, ReadOnly: info.ReadOnly}.Pack()
+	return sys.Info{
+		Kind: kinds[info.Kind], Perm: int64(info.Perm), Size: info.Size, ModTime: info.ModTime, ReadOnly: info.ReadOnly, Path: info.Path,
+	}.Pack()
 }
 
 func stat(fs *view.FS, path string, follow bool) ([]byte, error) {

@@ -122,11 +122,13 @@ type Info struct {
 	Perm          int64
 	Size, ModTime int64
 	ReadOnly      bool
+	// Path is absolute, without symlinks. It is empty for a file that has no name.
+	Path string
 }
 
 // Pack encodes the Info.
 func (i Info) Pack() []byte {
-	return Packer(nil).Int(int64(i.Kind)).Int(i.Perm).Int(i.Size).Int(i.ModTime).Int(flag(i.ReadOnly))
+	return Packer(nil).Int(int64(i.Kind)).Int(i.Perm).Int(i.Size).Int(i.ModTime).Int(flag(i.ReadOnly)).Text(i.Path)
 }
 
 // A Dir is a working directory. The host knows by its ID whether it has since been moved.

@@ -73,7 +73,7 @@ func (m *Machine) Exit(status int, cwd string, env []string) {
 
 func unpackInfo(reply string, err error) (Info, error) {
 	u := Unpacker(reply)
-	return Info{Kind: Kind(u.Int()), Perm: u.Int(), Size: u.Int(), ModTime: u.Int(), ReadOnly: u.Int() != 0}, err
+	return Info{Kind: Kind(u.Int()), Perm: u.Int(), Size: u.Int(), ModTime: u.Int(), ReadOnly: u.Int() != 0, Path: u.Text()}, err
 }
 
 // Stat describes a file, or the symlink itself unless follow is set.
@@ -125,7 +125,9 @@ func (m *Machine) SpawnModule(path string, c *Command, files map[int]*File) (wai
 func (m *Machine) spawn(op Op, prefix Packer, c *Command, files map[int]*File) (wait func() int) {
 	c.Handles = make(map[int]int64, len(files))
 	for fd, f := range files {
-		c.Handles[fd] = f.handle
+		if c.Handles[fd] = f.handle; fd == Stdin {
+			c.Handles[fd] = f.readingHandle()
+		}
 	}
 	var deadline int64
 	if !m.current.deadline.IsZero() {
@@ -150,6 +152,16 @@ type File struct {
 	m      *Machine
 	handle int64
 	refs   int
+	// Overread says that a program has read ahead by another amount than it would on Linux.
+	// Whoever reads on declines the job.
+	Overread bool
+}
+
+func (f *File) readingHandle() int64 {
+	if f.Overread {
+		return Unreadable
+	}
+	return f.handle
 }
 
 // File returns the only reference to a handle.
@@ -216,7 +228,7 @@ func (f *File) ReadUntil(p []byte, delimiter int) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	n, err := f.m.retry(OpRead, f.handle, int64(delimiter), "", p)
+	n, err := f.m.retry(OpRead, f.readingHandle(), int64(delimiter), "", p)
 	if n == 0 && err == nil {
 		f.m.checkDeadline() // the writer may have been killed with us
 		return 0, io.EOF

@@ -32,3 +32,19 @@ declines env LC_PAPER=en_US.UTF-8 grep -c '^.$' <<< é
 env LC_PAPER=en_US.UTF-8 LC_ALL=C.UTF-8 grep -c '^.$' <<< é
 declines _POSIX2_VERSION=200112 tail +2 f
 declines seq 3 | TMPDIR=nothing tac
+# awk and jq buffer otherwise than the real ones, which must not show in a file that is shared.
+seq 3 > a; { jq -c '[.]'; wc -c; } < a; seq 3 | awk '{ system("echo " $1 " | cat") } 2 == $1 { exit }'; awk 'END { print NR > FILENAME }' a; cat a
+declines seq 3 > a; { jq -n input; read x; } < a
+declines seq 3000 | { awk '{ exit }'; wc -c; }
+declines seq 3000 > a; awk 'NR == 1 { system("wc -c") }' < a
+declines seq 3 > a; awk 1 a >> a
+declines seq 3 > a; jq . < a >> a
+declines seq 3 > a; awk '{ print > "./a" }' a
+declines seq 3 > a; awk '{ print > "a" }' < a
+seq 3 > a; seq 4 > b; { cmp - b; wc -c; } < a; { diff - b; wc -c; } < a
+declines seq 3 > a; cmp - a < a
+declines seq 3 > a; diff - a < a
+declines seq 3 > a; seq 4 > b; cmp -s - b < a
+declines seq 3 > a; seq 4 > b; diff -q - b < a
+declines rm $'\U1FAE8'
+rm $'a\u00ad'; touch $'a\u00ad\u00a0'; tar cf t a*; tar tf t

@@ -47,6 +47,11 @@ func Cmp(t *textutil.Tool) {
 	}
 	if names[0] != names[1] {
 		t.Need(c.inputs[0].Regular() || c.inputs[0].Info.Path != c.inputs[1].Info.Path, "on one device twice")
+		for _, in := range c.inputs {
+			// GNU's leaves a shared file unread if it can tell without reading, and else stops after a block.
+			c.Need(in.Name != "-" || !in.Regular() || c.inputs[0].Info.Path != c.inputs[1].Info.Path &&
+				!c.silent && c.limit >= in.Info.Size && in.Info.Size <= firstBlock, "with this file on standard input")
+		}
 		c.compare()
 	}
 }

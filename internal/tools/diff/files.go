@@ -158,6 +158,10 @@ func (d *differ) compareFiles(pair [2]*side, inDirs bool) {
 	exact := d.spacing == exactSpace && !d.ignoreCase && !d.ignoreBlank && !d.stripCR
 	different := !bytes.Equal(data[0], data[1])
 	binary := different && (!d.brief || !exact) && (d.isBinary(data[0]) || d.isBinary(data[1]))
+	for _, s := range pair {
+		// In these cases GNU's may leave a shared file unread.
+		d.Need(s.name != "-" || s.info.Kind != view.KindFile || a.Path != b.Path && !d.brief && !binary, "with this file on standard input")
+	}
 	if different && !binary && (!d.brief || !exact) {
 		different = d.compareText(pair, data, inDirs)
 	}

@@ -44,3 +44,5 @@ test -c /dev/stdin <<E
 E
 >>>
 declines echo a > f; chmod u+s f; echo b >> f
+echo a > f; chmod 6755 f; cp f g; cp -p f h; tar cf t f; mv f i; tar xf t; stat -c %a f g h i
+declines echo a > f; chmod u+s f; sed -i s/a/b/ f

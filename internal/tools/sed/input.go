@@ -140,6 +140,7 @@ func (s *sed) closeInput() {
 	if s.current = nil; s.edit == nil {
 		return
 	}
+	s.Need(perm <= 0o777, "-i on a file with special mode bits") // GNU's last write may clear them.
 	s.out.Flush()
 	s.must(s.FS.Chmod(s.edit.temporary, perm))
 	if backup := s.backupName(); backup != s.edit.target {

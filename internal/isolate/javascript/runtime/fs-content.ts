@@ -117,7 +117,7 @@ export function copyFile(source: unknown, destination: unknown, mode?: number): 
     opened.push(host.open(from, 0, 0));
     const [permissions, , , , path] = host.fstat(opened[0]);
     if ((permissions & S_IFMT) === S_IFDIR) throw "EISDIR";
-    opened.push(host.open(to, O_WRONLY | O_CREAT | ((mode ?? 0) & COPYFILE_EXCL ? O_EXCL : 0), permissions));
+    opened.push(host.open(to, O_WRONLY | O_CREAT | ((mode ?? 0) & COPYFILE_EXCL ? O_EXCL : 0), permissions & 0o777));
     const [kind, , , , target] = host.fstat(opened[1]);
     if (target === path) return;
     host.copy(opened[1], opened[0]);

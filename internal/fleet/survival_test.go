@@ -25,6 +25,7 @@ func TestSurvival(t *testing.T) {
 		"a key finds a job that was only queued":            findingAnUnrecordedJob,
 		"a key's copy on Linux yields to the isolate's":     yieldingToTheIsolate,
 		"jobs of a damaged workspace end":                   endingInDamage,
+		"an isolate job outlasts a collection":              outlastingACollection,
 		"a kill needs no notice":                            killingUnheard,
 		"a kill needs no worker":                            killingInTheQueue,
 		"jobs end with nobody left":                         endingUnattended,
@@ -35,6 +36,26 @@ func TestSurvival(t *testing.T) {
 		"an isolate job whose output was seen is not rerun": losingAStreamingJob,
 		"nothing is lost or moved when NATS restarts":       restartingNATS,
 	})
+}
+
+// The collection ignores the job's pin, as if its worker had stalled before it could write one.
+func outlastingACollection(r *rig) {
+	r.coordinator("c")
+	r.worker("w", isolate, 1)
+	must(r.operator.Workspace("default").WriteFile(r.ctx, "old", nil))
+	job := r.submit(r.operator, detached(isolate, "slow"))
+	first := r.nextRun()
+	pins := must(must(jetstream.New(r.shared.Conn)).Stream(r.ctx, "KV_BERTH_PINS"))
+	r.await("the job has its pin", func() bool { return must(pins.Info(r.ctx)).State.Msgs > 0 })
+	for deferred := true; deferred; {
+		check(pins.Purge(r.ctx))
+		deferred = len(must(r.shared.Store.GC(r.ctx, tenancy.Default, jetstreamfs.GCOptions{Thorough: true})).Deferred) > 0
+	}
+	first.end("first")
+	r.nextRun().end("second")
+	r.expect(job, api.StatusExited, "")
+	r.expectFile("first", "ENOENT")
+	r.expectFile("second", "w")
 }
 
 func outlivingACoordinator(r *rig) {

@@ -35,6 +35,8 @@ type attempt struct {
 	shell   []byte
 	outcome job.Outcome
 	ending  fleet.Ending
+	// mayRerun says that another attempt may follow, if this one stays repeatable.
+	mayRerun bool
 }
 
 // run runs the job, and again for as long as the isolate's attempts conflict and nobody has seen their output.
@@ -46,20 +48,17 @@ func (c *claim) run() error {
 	}
 	defer stop()
 	for runs := 1; ; runs++ {
-		a := &attempt{claim: c, base: workspace}
-		mayRerun := !c.hasMachines() && runs < maxRuns && time.Now().Before(deadline)
-		if err := a.run(mayRerun); !errors.Is(err, errRerun) {
-			return err
+		a := &attempt{claim: c, base: workspace, mayRerun: !c.hasMachines() && runs < maxRuns && time.Now().Before(deadline)}
+		ended := a.run()
+		if !errors.Is(ended, errRerun) && !errors.Is(ended, errOutdated) {
+			return ended
 		}
 		if runs == 1 { // Jobs that fight over a path take turns, at least on one worker.
 			defer c.reruns.take(c.ctx, workspace.Info().ID)()
 		} else {
 			sleep(c.ctx, rand.N(time.Duration(min(runs, 20))*time.Millisecond))
 		}
-		if err := c.persist(openPatience, func() (err error) {
-			workspace, err = c.workspace.Latest(c.running)
-			return err
-		}); errors.Is(err, errShutdown) {
+		if workspace, err = c.nextBase(ended); errors.Is(err, errShutdown) {
 			return err
 		} else if err != nil {
 			return c.refuse(api.StatusFailed, err.Error())
@@ -67,11 +66,27 @@ func (c *claim) run() error {
 	}
 }
 
-func (a *attempt) run(mayRerun bool) error {
+// nextBase returns the workspace for the attempt that follows one which ended so.
+func (c *claim) nextBase(ended error) (workspace *jetstreamfs.Workspace, err error) {
+	if errors.Is(ended, errRerun) {
+		if err = c.persist(openPatience, func() (err error) {
+			workspace, err = c.workspace.Latest(c.running)
+			return err
+		}); !c.mayBeOutdated(err) {
+			return workspace, err
+		}
+	}
+	err = c.reopen()
+	return c.workspace, err
+}
+
+func (a *attempt) run() error {
 	a.ending = a.job.Ending(api.StatusExited, "")
 	a.ending.Base = a.base.Info().Revision
 	a.ending.Revision, a.ending.Hosts = a.ending.Base, slices.Clone(a.job.Reached)
-	if err := a.prepare(); err != nil {
+	if err := a.prepare(); a.mayRerun && a.mayBeOutdated(err) {
+		return errOutdated
+	} else if err != nil {
 		return a.refuse(api.StatusFailed, err.Error())
 	}
 	stopped, err := a.execute()
@@ -90,12 +105,15 @@ func (a *attempt) run(mayRerun bool) error {
 	} else if errors.Is(stopped, errShutdown) {
 		return errShutdown
 	}
-	if err != nil {
+	a.mayRerun = a.mayRerun && stopped == nil
+	if a.outdatedBy(err) {
+		return errOutdated
+	} else if err != nil {
 		a.describeFault(err)
 		return a.finish()
 	}
 	a.describeOutcome(stopped)
-	committed, err := a.settle(mayRerun && stopped == nil)
+	committed, err := a.settle()
 	if err != nil {
 		return err
 	}
@@ -112,6 +130,10 @@ func (a *attempt) markEffect() error {
 // repeatable reports whether the attempt has left nothing that cannot be taken back: no output seen, no input dropped, and no outside effect.
 func (a *attempt) repeatable() bool {
 	return a.state.Started == nil && !a.output.seen() && a.input.whole()
+}
+
+func (a *attempt) outdatedBy(err error) bool {
+	return a.mayRerun && a.repeatable() && a.mayBeOutdated(err)
 }
 
 // execute runs the command. Stopped is why it was cut short, if it was.

@@ -55,6 +55,7 @@ type claim struct {
 	committed bool
 	state     fleet.State
 	workspace *jetstreamfs.Workspace
+	reopened  bool
 	// machine is guarded by the Worker's lock.
 	machine fleet.Machine
 	input   *input
@@ -104,12 +105,12 @@ func (c *claim) handle() error {
 	if !c.brandNew() {
 		reading.Go(func() { c.state, stateErr = c.fleet.Ledger.State(c.running, c.job.Ref()) })
 	}
-	openErr := c.persist(openPatience, func() (err error) {
-		c.workspace, err = c.fleet.Store.Workspace(c.running, c.job.Key(), jetstreamfs.Create)
-		return err
-	})
+	var openErr error
+	if c.workspace, openErr = c.open(jetstreamfs.Create); c.mayBeOutdated(openErr) {
+		c.workspace, openErr = c.open(jetstreamfs.Create)
+	}
 	if reading.Wait(); openErr == nil {
-		defer c.workspace.Close()
+		defer func() { c.workspace.Close() }()
 	}
 	switch {
 	case stateErr != nil:
@@ -166,7 +167,7 @@ func (c *claim) admit() error {
 			return c.unlessDamaged(err)
 		}
 	}
-	if _, found, err := c.workspace.Receipt(c.running, c.job.ID); err != nil && untouched {
+	if found, err := c.hasReceipt(); err != nil && untouched {
 		return c.refuse(api.StatusFailed, err.Error())
 	} else if err != nil {
 		return c.unlessDamaged(err)

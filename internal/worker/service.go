@@ -141,7 +141,7 @@ func (s *service) conclude(stopped, fault error) error {
 		s.ending.ExitCode = nil
 	}
 	if fault == nil {
-		if _, err := s.settle(false); err != nil {
+		if _, err := s.settle(); err != nil {
 			return err
 		}
 	}

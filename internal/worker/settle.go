@@ -16,7 +16,7 @@ import (
 var errRerun = errors.New("the attempt met a conflict, and can be repeated unseen")
 
 // settle commits the attempt's changes, or says in its ending why it did not. An error leaves the job unended.
-func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
+func (a *attempt) settle() (committed bool, err error) {
 	var changed bool
 	if err := a.persist(storagePatience, func() (err error) {
 		if changed, err = changes.Any(a.running, a.Edit.Base(), a.Edit.Tree()); changed {
@@ -55,14 +55,14 @@ func (a *attempt) settle(mayRerun bool) (committed bool, err error) {
 	if !a.hasMachines() {
 		opts.Claim = fleet.ClaimName(a.job.ID, a.number)
 	}
-	return a.commit(opts, mayRerun && a.repeatable())
+	return a.commit(opts)
 }
 
 func (a *attempt) changes() func(func(api.Change, error) bool) {
 	return changes.Between(a.running, a.Edit.Base(), a.Edit.Tree(), "")
 }
 
-func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committed bool, err error) {
+func (a *attempt) commit(opts jetstreamfs.CommitOptions) (committed bool, err error) {
 	defer a.ended(telemetry.Commit, time.Now())
 	var receipt jetstreamfs.Receipt
 	unclear := false
@@ -79,7 +79,7 @@ func (a *attempt) commit(opts jetstreamfs.CommitOptions, mayRerun bool) (committ
 	case err == nil && bytes.Equal(receipt.Memo, opts.Memo):
 		a.ending.Revision, a.committed = receipt.Revision, true
 		return true, nil
-	case conflicted && mayRerun:
+	case conflicted && a.mayRerun && a.repeatable():
 		return false, errRerun
 	case conflicted:
 		return false, a.keepInFork(conflict, opts)
@@ -124,6 +124,8 @@ func (a *attempt) keepInFork(conflict *jetstreamfs.ConflictError, opts jetstream
 func (a *attempt) fail(err error) error {
 	if a.running.Err() != nil {
 		return errShutdown
+	} else if a.outdatedBy(err) {
+		return errOutdated
 	}
 	a.ending.Status, a.ending.Reason = api.StatusFailed, "nothing was committed: "+err.Error()
 	return nil

@@ -126,10 +126,13 @@ func idleWorkspaces(b *bench) {
 		})
 	}
 	check(writers.Wait())
-	b.restart() // So that what is measured is their being there, and not the caches that making them filled.
 	empty.start()
+	time.Sleep(3 * time.Minute) // Their heads are backed up meanwhile, and Go gives back what the burst took.
+	reportBytes("100,000 idle workspaces: resident memory added, three minutes after they were made", b.memory("VmRSS")-empty.memory("VmRSS"), 200)
+	b.restart()
+	empty.restart()
 	const job = "echo $RANDOM > f; cat f | wc -l"
-	compare("A job beside 100,000 idle workspaces, against none", 1.1, 2000,
+	compare("A job beside those workspaces, against none", 1.1, 2000,
 		func() { b.exec("w", api.BackendIsolate, job) }, func() { empty.exec("w", api.BackendIsolate, job) })
 	reportBytes("Those workspaces: resident memory added to a restarted server", b.memory("VmRSS")-empty.memory("VmRSS"), 200)
 }

@@ -175,7 +175,7 @@ func TestApplyBringsChangesBackAndRefusesToOverwrite(t *testing.T) {
 	lay(dir, "both", "2\n")
 	check(errors.Join(os.Remove(dir+"/taken"), os.Remove(dir+"/removed/untracked"), os.Remove(dir+"/parent"), os.Rename(outside+"/parent", dir+"/parent")))
 	must(s.Apply(s.ctx, dir, client.ApplyOptions{}))
-	s.run(api.BackendIsolate, "echo 3 > edited; chmod 755 edited")
+	s.run(api.BackendIsolate, "chmod 755 edited; echo 3 > edited")
 	if changes := must(s.Apply(s.ctx, dir, client.ApplyOptions{})); fmt.Sprint(changes) != "[{edited modify}]" {
 		t.Errorf("a second apply made %v", changes)
 	}

@@ -85,7 +85,7 @@ func runSuite(ctx context.Context, s suite, dir string) (ok bool) {
 	}()
 	b.start()
 	runningSuite, reported = s.name, nil
-	if s.run(b); *page != "" {
+	if s.run(b); *page != "" && s.name != "costs" { // Those have no baseline, and stand in docs/operations.md.
 		record(*page, reported)
 	}
 	return true

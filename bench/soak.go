@@ -25,7 +25,7 @@ func soak(b *bench) {
 	defer f.stop()
 	programs := []string{cluster.Coordinator, cluster.IsolateWorker, cluster.VMWorker}
 	for _, program := range programs {
-		f.Start(program, program, "--cache-mb", "8") // Caches that the warm-up had not filled would pass for a leak.
+		f.Start(program, program, "--cache-mb", "1") // Caches that the warm-up had not filled would pass for a leak.
 	}
 	f.awaitWorkers()
 	js := f.JetStream()

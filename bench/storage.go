@@ -133,7 +133,7 @@ func idleWorkspaces(b *bench) {
 	b.restart()
 	empty.restart()
 	const job = "echo $RANDOM > f; cat f | wc -l"
-	compare("A job beside those workspaces, against none", 1.1, 2000,
+	compare("A job beside 100,000 idle workspaces, against none", 1.1, 2000,
 		func() { b.exec("w", api.BackendIsolate, job) }, func() { empty.exec("w", api.BackendIsolate, job) })
 	reportBytes("Those workspaces: resident memory added to a restarted server", b.memory("VmRSS")-empty.memory("VmRSS"), 200)
 }

@@ -24,13 +24,16 @@ func compare(t *testing.T, script string) (declined *abandon.Declined) {
 	} else if err != nil {
 		t.Fatalf("%s\n%v", script, err)
 	}
-	want, err := shelltest.Bash(t.Context(), script)
-	if err != nil {
-		t.Fatal(err)
+	// Bash itself has races, as in wait -n and early ends of pipes, and any answer that it gives is right.
+	var want shelltest.Result
+	for range 3 {
+		if want, err = shelltest.Bash(t.Context(), script); err != nil {
+			t.Fatal(err)
+		} else if got == want {
+			return nil
+		}
 	}
-	if got != want {
-		t.Errorf("%s\nhere: %#v\nbash: %#v", script, got, want)
-	}
+	t.Errorf("%s\nhere: %#v\nbash: %#v", script, got, want)
 	return nil
 }
 

@@ -295,7 +295,7 @@ test("names, contents and output are only ever text", async (t) => {
   };
   await step(page, "printf").locator("summary").click();
   await shows(page.locator(".output"), `${attack}${String.raw`\e]0;x\x07\r\x00\xff\u{202e}`}\n\nevent: result\n`);
-  await page.locator(".step summary", { hasText: "r1" }).click();
+  await step(page, "write").locator("summary").click();
   await shows(page.locator(".added"), `${attack}${String.raw`\u{2066}\x80`}`);
   await shows(page.locator(".subtitle"), `note=${attack}`);
   await harmless();

@@ -87,14 +87,17 @@ func testShelf(t *testing.T, shelf *Shelf) {
 		}
 	}
 
-	for want, limits := range map[string][]Limits{api.CodeTooLarge: {{9, 1 << 30, 9}}, api.CodeQuota: {{10, 1 << 30, 2}, {10, int64(len(data)) + 9, 9}}} {
-		for _, shelf.Limits = range limits {
-			_, err := put("a", "w", "f", 10, later)
-			if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != want {
-				t.Errorf("within %v, a third file gets %v, want %s", shelf.Limits, err, want)
-			}
+	refuses := func(limits Limits, want string) {
+		shelf.Limits = limits
+		_, err := put("a", "w", "f", 10, later)
+		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != want {
+			t.Errorf("within %v, a third file gets %v, want %s", limits, err, want)
 		}
 	}
+	refuses(Limits{9, 1 << 30, 9}, api.CodeTooLarge)
+	refuses(Limits{10, 1 << 30, 2}, api.CodeQuota)
+	refuses(Limits{10, int64(len(data)) + 9, 9}, api.CodeQuota)
+	// Another tenant has room within the limits that stopped this one.
 	must(put("b", "w_1.x", "f", 10, later))
 	if ended := must(shelf.Withdraw(t.Context(), "a", "w_1.x")); ended != 1 || stored("a") != 1 || stored("b") != 1 {
 		t.Errorf("%d links ended, and %d and %d objects are left", ended, stored("a"), stored("b"))

@@ -39,4 +39,8 @@ func TestDownloadsAreTheSameInTheIsolateAndOnLinux(t *testing.T) {
 	if r := u.result("exec", "git status -s"); r.Stdout != "" || r.Escalation == nil {
 		t.Errorf("with an ignore file on the machine: %q on %s", r.Stdout, r.Backend)
 	}
+	u.berth("exec", "--backend", api.BackendContainer, "echo 'def length: 42;' >~/.jq")
+	if r := u.result("exec", "jq -n '[] | length'"); r.Stdout != "42\n" {
+		t.Errorf("with ~/.jq on the machine: %q on %s", r.Stdout, r.Backend)
+	}
 }

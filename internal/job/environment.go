@@ -48,7 +48,7 @@ var GitTemplate = map[string]string{
 // HomeSettings lists the files below $HOME that change what the isolate's programs would do on Linux. They live
 // in the workspace's machine, so the isolate cannot read them, and declines the programs whose files exist.
 var HomeSettings = []string{
-	".config/curlrc", ".config/git/attributes", ".config/git/config", ".config/git/ignore", ".curlrc", ".netrc",
+	".config/curlrc", ".config/git/attributes", ".config/git/config", ".config/git/ignore", ".curlrc", ".jq", ".netrc",
 }
 
 // JoinHome returns what a workspace keeps of its machine's home, as Attempt.GitConfig: the content of

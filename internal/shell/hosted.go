@@ -8,10 +8,13 @@ import (
 	"github.com/berth/berth/internal/shell/sys"
 )
 
+// machineHome is $HOME on every backend.
+const machineHome = "/root"
+
 // hosted adapts a program that is written against package program.
 func hosted(main program.Func) func(*process, []string, []string) int {
 	return func(p *process, args, env []string) int {
-		s := &services{process: p, env: env}
+		s := &services{process: p, env: env, stdin: stream{file: p.files[0]}}
 		defer s.close()
 		return main(&program.Proc{
 			Args: args, Env: env, System: s,
@@ -20,26 +23,19 @@ func hosted(main program.Func) func(*process, []string, []string) int {
 	}
 }
 
-// A standardInput is shared with other programs, which must not find it half read: hosted
-// programs read in larger blocks than the real ones, and give nothing back.
+// A standardInput is opened by others, so it is checked against the program's files at its first read.
 type standardInput struct {
 	services *services
 	begun    bool
 }
 
 func (in *standardInput) Read(p []byte) (int, error) {
-	f := in.services.files[0]
-	switch {
-	case f == nil:
-		declineFlag("reading a closed descriptor")
-	case in.begun:
-		f.Overread = false
-	default:
-		in.services.declineSharing(regularPath(f), false)
+	stdin := &in.services.stdin
+	if !in.begun {
+		in.services.declineSharing(regularPath(stdin.file), false)
 	}
-	n, err := f.Read(p)
-	in.begun, f.Overread = true, err == nil
-	return n, err
+	in.begun = true
+	return stdin.Read(p)
 }
 
 // A stream is a file as a hosted program sees it.
@@ -48,13 +44,24 @@ type stream struct {
 	// path is set for a regular file that the program has opened.
 	path   string
 	writes bool
+	// unfinished says that it has been read, but not to its end.
+	unfinished bool
 }
 
+// Read keeps others from the rest of an unfinished input: hosted programs read in larger blocks
+// than the real ones, and give nothing back.
 func (s *stream) Read(p []byte) (int, error) {
 	if s.file == nil {
 		declineFlag("reading a closed descriptor")
 	}
-	return s.file.Read(p)
+	if s.unfinished {
+		s.file.SetOverread(false)
+	}
+	n, err := s.file.Read(p)
+	if s.unfinished = err == nil; s.unfinished {
+		s.file.SetOverread(true)
+	}
+	return n, err
 }
 
 func (s *stream) Write(p []byte) (int, error) {
@@ -76,6 +83,7 @@ func (s *stream) Close() error {
 type services struct {
 	*process
 	env     []string
+	stdin   stream
 	streams []*stream
 }
 
@@ -92,6 +100,15 @@ func (s *services) close() {
 }
 
 func (s *services) Tick() { s.machine.Tick() }
+
+func (s *services) HomeHas(name string) bool {
+	home, set := lookupEnv(s.env, "HOME")
+	if !set || home == machineHome {
+		return s.machine.HomeHas(name)
+	}
+	_, err := s.stat(home + "/" + name)
+	return err == nil
+}
 
 func (s *services) Open(name string) (io.ReadCloser, error) {
 	return s.openStream(name, sys.Read)
@@ -123,9 +140,8 @@ func (s *services) declineSharing(path string, writes bool) {
 		return
 	}
 	clashes := func(other *stream) bool { return other.file != nil && other.path == path && (writes || other.writes) }
-	stdin := s.files[0]
 	if slices.ContainsFunc(s.streams, clashes) || path == regularPath(s.files[1]) ||
-		writes && stdin != nil && stdin.Overread && path == regularPath(stdin) {
+		writes && s.stdin.unfinished && path == regularPath(s.stdin.file) {
 		declineFlag("a program that writes a file which it has open twice")
 	}
 }

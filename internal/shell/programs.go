@@ -87,7 +87,7 @@ func (sh *Shell) runScript(path string) {
 	var src []byte
 	if err == nil {
 		defer f.Close()
-		src, err = f.ReadAll()
+		src, err = takeScript(f)
 	}
 	if err != nil {
 		if sh.dash || !strings.ContainsAny(path, "/.") {
@@ -111,14 +111,24 @@ func declineIfChanged(file *sys.File, before sys.Info) {
 	}
 }
 
-// runStandardInput runs the script on standard input. Bash would leave the unread part of it to the
-// commands, so one that reads there declines.
+// takeScript reads a whole script. Bash would leave the part that it has not run to other readers, so they decline.
+func takeScript(f *sys.File) ([]byte, error) {
+	src, err := f.ReadAll()
+	if len(src) > 0 {
+		f.SetOverread(true)
+	}
+	return src, err
+}
+
+// runStandardInput runs the script on standard input.
 func (sh *Shell) runStandardInput() {
 	if sh.files[0] == nil {
 		declineFlag("a shell without input")
 	}
-	src := must(sh.files[0].ReadAll())
-	sh.setFile(0, sh.machine.Forbidden())
-	sh.invocation, sh.firstInput = "s", sh.files[0]
+	f := sh.files[0].Ref()
+	defer f.Close()
+	src := must(takeScript(f))
+	sh.invocation = "s"
+	defer declineIfChanged(f, must(f.Stat()))
 	sh.runSource(string(src), sourceKind{line: 1, file: true})
 }

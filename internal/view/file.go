@@ -5,6 +5,7 @@ import (
 	"math"
 	"syscall"
 
+	"github.com/berth/berth/internal/abandon"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -21,6 +22,8 @@ type File struct {
 
 	offset int64
 	closed bool
+	// overread says that offset is not what it would be on Linux.
+	overread bool
 	// reader serves stored bytes, for as long as the inode's content is readerOf.
 	reader   *io.SectionReader
 	readerOf jetstreamfs.Content
@@ -28,6 +31,16 @@ type File struct {
 
 // Stream returns what FS.Descriptor gave, if the file is a pipe opened through /dev. Close does not close it.
 func (f *File) Stream() any { return f.stream }
+
+// ErrOverread abandons an attempt that goes on in an input which was read ahead in.
+var ErrOverread = abandon.Decline(abandon.Syntax, "reading an input that a shell, awk or jq has read ahead in")
+
+// SetOverread says whether a program has read ahead by another amount than it would on Linux.
+// While that holds, using the offset abandons the attempt.
+func (f *File) SetOverread(overread bool) {
+	defer f.view.lock()()
+	f.overread = overread
+}
 
 // Stat describes the open file.
 func (f *File) Stat() Info {
@@ -58,6 +71,9 @@ func (f *File) Read(p []byte) (int, error) {
 		return 0, syscall.EISDIR
 	}
 	defer f.view.lock()()
+	if f.overread {
+		return 0, f.view.abandon(ErrOverread)
+	}
 	// The range is claimed first, since reading stored bytes lets go of the lock.
 	start := f.offset
 	n := max(0, min(int64(len(p)), f.node.size()-start))
@@ -117,6 +133,8 @@ func (f *File) Write(p []byte) (int, error) {
 	defer f.view.lock()()
 	if f.appending {
 		f.offset = f.node.size()
+	} else if f.overread {
+		return 0, f.view.abandon(ErrOverread)
 	}
 	if f.offset > math.MaxInt64-int64(len(p)) {
 		return 0, syscall.EFBIG
@@ -136,6 +154,9 @@ func (f *File) Seek(offset int64, whence int) (int64, error) {
 		return 0, nil
 	}
 	defer f.view.lock()()
+	if f.overread {
+		return 0, f.view.abandon(ErrOverread)
+	}
 	switch whence {
 	case io.SeekCurrent:
 		offset += f.offset

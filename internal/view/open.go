@@ -140,6 +140,8 @@ func (f *File) ReadAll() ([]byte, error) {
 	defer v.lock()()
 	if !f.readable {
 		return nil, syscall.EBADF
+	} else if f.overread {
+		return nil, v.abandon(ErrOverread)
 	}
 	size := f.node.size()
 	if err := v.charge(size); err != nil {

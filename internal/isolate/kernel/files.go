@@ -60,12 +60,12 @@ func (d *description) stat() ([]byte, error) {
 	return sys.Info{Kind: sys.Fifo, Perm: 0o600}.Pack(), nil
 }
 
-// unreadable stands for the rest of an input that a shell reads its script from, or that awk or jq has begun.
-type unreadable struct{ k *Kernel }
-
-func (u unreadable) Read([]byte) (int, error) {
-	u.k.decline(abandon.Syntax, "reading an input that a shell, awk or jq has read ahead in")
-	return 0, syscall.EIO
+func (d *description) setOverread(overread bool) {
+	if d.pipe != nil {
+		d.pipe.overread.Store(overread)
+	} else if d.file != nil {
+		d.file.SetOverread(overread)
+	}
 }
 
 // refuseDescriptor is FS.Descriptor for the guest, which resolves the usual names of descriptors itself.

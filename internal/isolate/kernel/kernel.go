@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -71,7 +72,7 @@ func Within(ctx context.Context, a *job.Attempt, files *view.View, memory *budge
 
 func newKernel(ctx context.Context, a *job.Attempt, memory *budget.Budget) *Kernel {
 	k := &Kernel{
-		attempt: a, budget: memory, outer: ctx, news: make(chan struct{}, 1), nextID: sys.Unreadable,
+		attempt: a, budget: memory, outer: ctx, news: make(chan struct{}, 1), nextID: sys.Stderr,
 		processes: map[int64]*process{}, answers: map[int64]chan int{},
 	}
 	k.ctx, k.cancel = context.WithCancelCause(ctx)
@@ -85,10 +86,9 @@ func (k *Kernel) mount(files *view.View) {
 	root.Descriptor = k.refuseDescriptor
 	k.dirs = map[int64]*view.FS{0: root}
 	k.handles = map[int64]*description{
-		sys.Stdin:      k.feed(a.Stdin),
-		sys.Stdout:     describe(&description{sink: a.Stdout}),
-		sys.Stderr:     describe(&description{sink: a.Stderr}),
-		sys.Unreadable: describe(&description{source: unreadable{k}}),
+		sys.Stdin:  k.feed(a.Stdin),
+		sys.Stdout: describe(&description{sink: a.Stdout}),
+		sys.Stderr: describe(&description{sink: a.Stderr}),
 	}
 }
 
@@ -171,6 +171,14 @@ func (k *Kernel) Call(op sys.Op, a, b int64, in, out []byte) int64 {
 	case sys.OpMindLent:
 		if k.attempt.CanEscalate && k.attempt.Net != nil {
 			k.decline(abandon.Syntax, shorten(string(in)))
+		}
+		return 0
+	case sys.OpOverread:
+		k.handle(a).setOverread(b != 0)
+		return 0
+	case sys.OpHomeHas:
+		if _, settings := job.SplitHome(k.attempt.GitConfig); slices.Contains(settings, string(in)) {
+			return 1
 		}
 		return 0
 	case sys.OpRandom:

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/berth/berth/internal/shell/sys"
+	"github.com/berth/berth/internal/view"
 )
 
 const (
@@ -21,6 +23,8 @@ type pipe struct {
 	k *Kernel
 	// start, if set, is called at the first read.
 	start func()
+	// overread is as for view.File.SetOverread.
+	overread atomic.Bool
 
 	mu sync.Mutex
 	// data is the unread end of buffer, which is charged to the job.
@@ -92,6 +96,10 @@ func (p *pipe) await(waiter *process) error {
 }
 
 func (p *pipe) read(out []byte, delimiter int, waiter *process) (int, error) {
+	if p.overread.Load() {
+		p.k.Abandon(view.ErrOverread)
+		return 0, syscall.EIO
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.start != nil {

@@ -33,6 +33,8 @@ type System interface {
 	Open(name string) (io.ReadCloser, error)
 	// Create opens a file for writing, at its end or truncated.
 	Create(name string, appending bool) (io.WriteCloser, error)
+	// HomeHas reports whether $HOME has a file, which must be one of job.HomeSettings.
+	HomeHas(name string) bool
 	// Run runs sh -c command on the program's own streams and returns its exit status.
 	Run(command string) int
 	// ReadFrom starts sh -c command and returns its output. wait closes that and gives the exit status.

@@ -42,6 +42,8 @@ const (
 	OpSpawnModule           // as OpSpawn, with the path of a WebAssembly program before the Command
 	OpMindLent              // in names a use of the variables that Linux lends a job, over which the host may decline
 	OpTemporary             // in is the content → handle of a file without a name
+	OpOverread              // handle, whether a program has read ahead in it
+	OpHomeHas               // in is one of job.HomeSettings → 1 if the workspace's machine has it
 )
 
 // PipeCapacity is what a pipe holds on Linux.
@@ -52,8 +54,6 @@ const (
 	Stdin = iota
 	Stdout
 	Stderr
-	// Unreadable declines the job when it is read.
-	Unreadable
 )
 
 // The flags of OpOpen.

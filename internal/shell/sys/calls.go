@@ -125,9 +125,7 @@ func (m *Machine) SpawnModule(path string, c *Command, files map[int]*File) (wai
 func (m *Machine) spawn(op Op, prefix Packer, c *Command, files map[int]*File) (wait func() int) {
 	c.Handles = make(map[int]int64, len(files))
 	for fd, f := range files {
-		if c.Handles[fd] = f.handle; fd == Stdin {
-			c.Handles[fd] = f.readingHandle()
-		}
+		c.Handles[fd] = f.handle
 	}
 	var deadline int64
 	if !m.current.deadline.IsZero() {
@@ -152,28 +150,14 @@ type File struct {
 	m      *Machine
 	handle int64
 	refs   int
-	// Overread says that a program has read ahead by another amount than it would on Linux.
-	// Whoever reads on declines the job.
-	Overread bool
 }
 
-func (f *File) readingHandle() int64 {
-	if f.Overread {
-		return Unreadable
-	}
-	return f.handle
-}
+// SetOverread says whether a program has read ahead by another amount than it would on Linux. While
+// that holds, whoever goes on in the pipe or from the file's offset, by any handle, declines the job.
+func (f *File) SetOverread(overread bool) { f.m.host(OpOverread, f.handle, flag(overread), "", nil) }
 
 // File returns the only reference to a handle.
 func (m *Machine) File(handle int64) *File { return &File{m: m, handle: handle, refs: 1} }
-
-// Forbidden returns a file that declines the job when it is read.
-func (m *Machine) Forbidden() *File {
-	if m.forbidden == nil {
-		m.forbidden = m.File(Unreadable)
-	}
-	return m.forbidden.Ref()
-}
 
 func (m *Machine) opened(n int64) (*File, error) {
 	if n < 0 {
@@ -228,7 +212,7 @@ func (f *File) ReadUntil(p []byte, delimiter int) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	n, err := f.m.retry(OpRead, f.readingHandle(), int64(delimiter), "", p)
+	n, err := f.m.retry(OpRead, f.handle, int64(delimiter), "", p)
 	if n == 0 && err == nil {
 		f.m.checkDeadline() // the writer may have been killed with us
 		return 0, io.EOF
@@ -275,6 +259,9 @@ func (f *File) WriteString(text string) (int, error) {
 
 // MindLent declines the job over what is named, if Linux would take it and lend it variables.
 func (m *Machine) MindLent(what string) { m.host(OpMindLent, 0, 0, what, nil) }
+
+// HomeHas reports whether the workspace's machine has one of job.HomeSettings.
+func (m *Machine) HomeHas(name string) bool { return m.host(OpHomeHas, 0, 0, name, nil) == 1 }
 
 // Random returns 32 random bits.
 func (m *Machine) Random() int64 { return m.host(OpRandom, 0, 0, "", nil) }

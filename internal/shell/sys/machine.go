@@ -17,9 +17,8 @@ const (
 
 // A Machine runs one job's tasks, one at a time. All its methods are for the running task.
 type Machine struct {
-	host      Host
-	scratch   []byte
-	forbidden *File
+	host    Host
+	scratch []byte
 
 	current  *Task
 	runnable []*Task

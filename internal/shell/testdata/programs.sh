@@ -37,6 +37,22 @@ seq 3 > a; { jq -c '[.]'; wc -c; } < a; seq 3 | awk '{ system("echo " $1 " | cat
 declines seq 3 > a; { jq -n input; read x; } < a
 declines seq 3000 | { awk '{ exit }'; wc -c; }
 declines seq 3000 > a; awk 'NR == 1 { system("wc -c") }' < a
+declines seq 3000 | { awk '{ exit }'; wc -c /dev/stdin; }
+declines seq 3000 | { awk '{ exit }'; wc -c < /dev/stdin; }
+declines seq 3000 | { awk '{ exit }' /dev/fd/0; wc -c; }
+declines seq 3000 | { jq -n input /dev/fd/3 <&-; wc -c /dev/fd/3; } 3<&0
+declines touch a b; seq 3000 | find a b -exec awk '{ print; exit }' \;
+declines touch b; seq 3000 > a; find a b -exec awk '{ print; exit }' \; < a
+declines seq 3000 > a; { awk '{ exit }'; echo x >&0; } <> a; wc -c a
+seq 3000 > a; { awk '{ exit }'; wc -c /dev/stdin; } < a; seq 3 | { awk 1 /dev/fd/0; wc -c; }
+# Bash reads a script as it goes, and leaves the rest to others.
+declines printf 'exit\nrest\n' > s; { bash; cat; } < s
+declines printf 'read x\nrest\necho $x\n' | bash /dev/stdin
+declines printf 'read x <&3\nrest\necho $x\n' | bash 3<&0
+declines printf 'echo "echo 3" >> s\n' > s; bash < s
+echo '[ -f /dev/stdin ]; echo $?; wc -c /dev/stdin' > s; bash < s; bash; cat
+mkdir h; HOME=h jq -n '[1] | length'; env -u HOME jq -n 2
+declines mkdir h; echo 'def length: 42;' > h/.jq; HOME=h jq -n '[1] | length'
 declines seq 3 > a; awk 1 a >> a
 declines seq 3 > a; jq . < a >> a
 declines seq 3 > a; awk '{ print > "./a" }' a

@@ -47,6 +47,7 @@ const (
 // Main runs jq and returns its exit status.
 func Main(p *program.Proc) (status int) {
 	m := &machine{Proc: p, stdout: stdio.Stream{To: p.Stdout}}
+	need(!p.HomeHas(".jq"), "~/.jq") // It may redefine any builtin.
 	run := m.compile(m.parseOptions())
 	if m.nullInput {
 		status = m.process(run, nil)

@@ -49,6 +49,9 @@ func (s system) Create(name string, appending bool) (io.WriteCloser, error) {
 	return file, worded(err)
 }
 
+// HomeHas is false, since the real programs are run with an empty home.
+func (system) HomeHas(string) bool { return false }
+
 func (s system) Run(command string) int { return s.run(command, proc.Child{}) }
 
 func (s system) run(command string, child proc.Child) int {

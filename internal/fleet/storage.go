@@ -18,12 +18,34 @@ type Storage struct {
 	tallies sync.Map
 }
 
+const (
+	// A count is believed for freshFor, and earns a rest of restPerCount times what it took.
+	freshFor     = time.Second
+	restPerCount = 10
+	// maxRestOwed is how much rest may be put off for the counts that come before refusals.
+	maxRestOwed = time.Minute
+)
+
 type tally struct {
 	sync.Mutex
-	bytes   int64
-	counted time.Time
-	// took is how long counting takes. Counting is given at most a tenth of the time.
-	took time.Duration
+	bytes int64
+	// expires is when the last count is too old, and rested when all counts so far will have had their rest.
+	expires, rested time.Time
+}
+
+// due reports whether to count again. That is done before a refusal, so that what was just deleted
+// makes room, but a tenant that is refused without end cannot keep the process counting.
+func (t *tally) due(now time.Time, refusing bool) bool {
+	return now.After(t.expires) || refusing && t.rested.Sub(now) < maxRestOwed
+}
+
+func (t *tally) record(bytes int64, began, ended time.Time) {
+	rest := restPerCount * ended.Sub(began)
+	t.bytes, t.expires = bytes, ended.Add(max(freshFor, rest))
+	if t.rested.Before(began) {
+		t.rested = began
+	}
+	t.rested = t.rested.Add(rest)
 }
 
 // Growth returns how many bytes of files an Edit adds.
@@ -50,9 +72,7 @@ func (s *Storage) Veto(ctx context.Context, tenant string, growth int64) (string
 	t := entry.(*tally)
 	t.Lock()
 	defer t.Unlock()
-	// Before a refusal it counts again if that is cheap, so that what was just deleted makes room.
-	const cheap, freshFor = 100 * time.Millisecond, time.Second
-	if time.Since(t.counted) > max(freshFor, 10*t.took) || (t.bytes+growth > quota && t.took < cheap) {
+	if t.due(time.Now(), t.bytes+growth > quota) {
 		if err := s.count(ctx, tenant, t); err != nil {
 			return "", err
 		}
@@ -74,6 +94,6 @@ func (s *Storage) count(ctx context.Context, tenant string, t *tally) error {
 			sum += info.Usage.Bytes + info.MachineBytes
 		}
 	}
-	t.bytes, t.counted, t.took = sum, time.Now(), time.Since(began)
+	t.record(sum, began, time.Now())
 	return nil
 }

@@ -13,12 +13,13 @@ import (
 type meteredConn struct {
 	net.Conn
 	to      *destination
+	life    context.Context
 	release func() bool
 }
 
 func (s *Session) meter(conn net.Conn, to *destination) net.Conn {
 	to.reached.Store(true)
-	return &meteredConn{conn, to, context.AfterFunc(s.life, func() { _ = conn.Close() })}
+	return &meteredConn{conn, to, s.life, context.AfterFunc(s.life, func() { _ = conn.Close() })}
 }
 
 func (c *meteredConn) Read(p []byte) (int, error) {
@@ -28,6 +29,9 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 }
 
 func (c *meteredConn) Write(p []byte) (int, error) {
+	if c.life.Err() != nil { // The closing follows in the background.
+		return 0, net.ErrClosed
+	}
 	n, err := c.Conn.Write(p)
 	c.to.sent.Add(int64(n))
 	return n, err

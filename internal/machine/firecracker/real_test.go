@@ -45,7 +45,7 @@ func TestReal(t *testing.T) {
 			t.Log("going into an emulated guest, since here:", err)
 			_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
 			lab.Run(t, lab.Setup{
-				Run: "^TestReal$/" + subtests, KVM: true, Programs: machinetest.GuestPrograms,
+				Run: "^TestReal$/" + subtests, KVM: true, Programs: machinetest.GuestPrograms(),
 				Files: map[string]string{"/usr/bin/firecracker": options.Program, "/usr/bin/jailer": options.Jailer, "/usr/bin/computerd": options.Computerd},
 				Env: []string{
 					"BERTH_TEST_FIRECRACKER=firecracker", "BERTH_TEST_JAILER=jailer", "BERTH_TEST_COMPUTERD=/usr/bin/computerd",

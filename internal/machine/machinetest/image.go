@@ -25,6 +25,9 @@ var smallPrograms = strings.Fields(`bash sh env cat ls cp mv rm mkdir rmdir ln t
 
 // largePrograms are those that scenarios ask for, with what they need besides their libraries.
 var largePrograms = map[string][]string{
+	"cc": strings.Fields(`/usr/lib/gcc/*-gnu/*/cc1 /usr/lib/gcc/*-gnu/*/collect2 /usr/lib/gcc/*-gnu/*/liblto* /usr/lib/gcc/*-gnu/*/crt*
+		/usr/lib/gcc/*-gnu/*/libgcc* /usr/lib/gcc/*-gnu/*/include/std* /usr/include/std* /usr/include/features* /usr/include/*-gnu/bits
+		/usr/include/*-gnu/gnu /usr/include/*-gnu/sys /usr/lib/*-gnu/*crt*.o /usr/lib/*-gnu/libc.so /usr/lib/*-gnu/libc_nonshared.a /usr/lib/*-gnu/libgcc_s.*`),
 	"git":     {"/usr/lib/git-core"},
 	"python3": {"/usr/lib/python3.*"},
 }
@@ -32,7 +35,7 @@ var largePrograms = map[string][]string{
 var linkedLibrary = regexp.MustCompile(`(?m)(/\S+) \(0x`)
 
 // Image returns a small image made of the host's own programs: the shell and the usual utilities,
-// and any of git, python3 and the programs that need only their libraries.
+// and any of cc, git, python3 and the programs that need only their libraries.
 func Image(t testing.TB, more ...string) jetstreamfs.Tree {
 	t.Helper()
 	return buildImage(t, more).edit.Tree()
@@ -132,7 +135,7 @@ func (b *imageBuilder) add(name string, whole bool) bool {
 		entry.Kind = jetstreamfs.File
 		entry.Content, err = b.edit.WriteContent(ctx, file, jetstreamfs.Content{})
 		b.must(err)
-		if strings.HasSuffix(dir, "bin") || strings.HasSuffix(dir, "lib-dynload") || strings.HasPrefix(name, "/usr/lib/git-core/git-remote-") {
+		if strings.HasSuffix(dir, "bin") || strings.HasSuffix(dir, "lib-dynload") || path.Base(name) == "cc1" || strings.HasPrefix(name, "/usr/lib/git-core/git-remote-") {
 			b.programs = append(b.programs, name)
 		}
 	}

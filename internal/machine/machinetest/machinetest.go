@@ -232,7 +232,7 @@ func (w *Workspace) Expect(command, stdout string, options ...Option) Result {
 func (w *Workspace) need(programs ...string) {
 	w.t.Helper()
 	for _, program := range programs {
-		if inSmallImage := w.pool.guest != nil || os.Getenv("BERTH_TEST_IN_LAB") != ""; inSmallImage && !slices.Contains(GuestPrograms, program) {
+		if inSmallImage := w.pool.guest != nil || os.Getenv("BERTH_TEST_IN_LAB") != ""; inSmallImage && !slices.Contains(GuestPrograms(), program) {
 			w.t.Skipf("the small image has no %s", program)
 		}
 		if r := w.Try("command -v " + program); r.Err == nil && r.ExitCode != 0 {

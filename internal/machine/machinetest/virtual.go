@@ -17,8 +17,14 @@ import (
 	"github.com/berth/berth/internal/testenv"
 )
 
-// GuestPrograms are those of a virtual machine's image, besides the small ones.
-var GuestPrograms = []string{"git", "python3", "make", "curl"}
+// GuestPrograms returns those of a virtual machine's image, besides the small ones.
+func GuestPrograms() []string {
+	programs := []string{"git", "python3", "make", "curl"}
+	if Whole() {
+		programs = append(programs, "cc", "as", "ld")
+	}
+	return programs
+}
 
 // Whole reports whether the tests that take minutes under emulation were asked for.
 func Whole() bool { return os.Getenv("BERTH_TEST_WHOLE") != "" }
@@ -88,7 +94,7 @@ var quick = []string{
 // where they would move on.
 func RunVM(t *testing.T, driver machine.Driver) {
 	// The first scenario expects a new machine.
-	pool, scenarios := NewVMPool(t, driver, GuestPrograms...), slices.Insert(everything(), 1, guests...)
+	pool, scenarios := NewVMPool(t, driver, GuestPrograms()...), slices.Insert(everything(), 1, guests...)
 	for _, name := range quick {
 		if !has(scenarios, name) {
 			t.Errorf("there is no scenario %q", name)

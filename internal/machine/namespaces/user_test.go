@@ -15,7 +15,7 @@ func init() { initLab = lab.Init }
 func TestAsAnOrdinaryUserWithCgroupV2(t *testing.T) {
 	setup := lab.Setup{User: 1000, Run: "TestJobsHaveACPUQuota|TestConformance/(^(memory|proc|output|scratch).*bounded|its_computerd|reach_computerd|loopback|a_stop|sees_edits|abuse)"}
 	if machinetest.Whole() {
-		setup.Run, setup.Programs = "TestJobsHaveACPUQuota|TestKilledWorker|TestLimitsWithout|TestConformance", machinetest.GuestPrograms
+		setup.Run, setup.Programs = "TestJobsHaveACPUQuota|TestKilledWorker|TestLimitsWithout|TestConformance", machinetest.GuestPrograms()
 	}
 	lab.Run(t, setup)
 }

@@ -53,7 +53,7 @@ var faults = []scenario{
 		for reads := int64(1); ; reads += 1 + reads/6 {
 			w.pool.driver.readsToLive.Store(reads)
 			r := w.Start(command, stdin(strings.NewReader("input"))).Wait()
-			w.pool.driver.readsToLive.Store(0)
+			w.pool.driver.last.Load().readsToLive.Store(0)
 			if r.Err == nil {
 				equal(t, "stdout and changes", r.Stdout+" "+w.changed(r), "input d/in d/out large")
 				break

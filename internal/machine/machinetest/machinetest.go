@@ -77,13 +77,15 @@ type watchedDriver struct {
 	last     atomic.Pointer[watchedMachine]
 	received atomic.Int64
 	sent     atomic.Int64
-	// readsToLive, if it is positive, counts down to the read at which a machine is killed.
+	// readsToLive is handed to the next machine that starts.
 	readsToLive atomic.Int64
 }
 
 type watchedMachine struct {
 	machine.Machine
 	driver *watchedDriver
+	// readsToLive, if it is positive, counts down to the read at which the machine is killed.
+	readsToLive atomic.Int64
 }
 
 func (d *watchedDriver) Start(ctx context.Context, size machine.Size) (machine.Machine, error) {
@@ -91,14 +93,15 @@ func (d *watchedDriver) Start(ctx context.Context, size machine.Size) (machine.M
 	if err != nil {
 		return nil, err
 	}
-	watched := &watchedMachine{m, d}
+	watched := &watchedMachine{Machine: m, driver: d}
+	watched.readsToLive.Store(d.readsToLive.Swap(0))
 	d.last.Store(watched)
 	return watched, nil
 }
 
 func (m *watchedMachine) Read(p []byte) (int, error) {
 	n, err := m.Machine.Read(p)
-	if n > 0 && m.driver.readsToLive.Add(-1) == 0 {
+	if n > 0 && m.readsToLive.Add(-1) == 0 {
 		m.Kill()
 		return 0, io.EOF
 	}

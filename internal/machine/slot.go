@@ -118,7 +118,9 @@ func (p *Pool) keep(s *slot) {
 func (s *slot) prepare() (err error) {
 	select {
 	case <-s.taken:
-		s.warnings, err = s.guest.mount(s.system)
+		if s.warnings, err = s.guest.mount(s.system); err != nil && s.guest.life.Err() != nil {
+			return s.guest.lost()
+		}
 		return err
 	case <-s.life.Done():
 		return s.life.Err()

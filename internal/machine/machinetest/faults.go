@@ -48,11 +48,11 @@ var faults = []scenario{
 	{"a machine that dies at any point gives all of a job or nothing", func(t *testing.T, w *Workspace) {
 		const command = "cat; cat d/in >d/out; head -c 2M /dev/urandom >large; rm d/in"
 		w.edit("d", "/", "d/in", "content")
-		lost := 0
+		lost, image := 0, WithImage("small", Image(t)) // Mounting it is one more phase.
 		// The machine dies as it is about to be heard for the first time, the second, and so on, until the job gets by.
 		for reads := int64(1); ; reads += 1 + reads/6 {
 			w.pool.driver.readsToLive.Store(reads)
-			r := w.Start(command, stdin(strings.NewReader("input"))).Wait()
+			r := w.Start(command, stdin(strings.NewReader("input")), image).Wait()
 			w.pool.driver.last.Load().readsToLive.Store(0)
 			if r.Err == nil {
 				equal(t, "stdout and changes", r.Stdout+" "+w.changed(r), "input d/in d/out large")

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/job"
 	"github.com/berth/berth/internal/natsconfig"
 	"github.com/berth/berth/internal/tenancy"
+	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/worker"
 	"github.com/berth/berth/pkg/api"
 	"github.com/berth/berth/pkg/chunks"
@@ -67,7 +68,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, ctx: t.Context(), dir: t.TempDir(), chunks: must(chunks.NewDiskStore(t.TempDir())), runs: make(chan *run, 1000)}
+	r := &rig{T: t, ctx: t.Context(), dir: t.TempDir(), chunks: testenv.ChunkStore(t), runs: make(chan *run, 1000)}
 	r.startNATS()
 	t.Cleanup(r.stopNATS)
 	r.shared, r.operator = r.process(), client.New(r.connect(&line{rig: r}, tenancy.OperatorAccount, "operator"))

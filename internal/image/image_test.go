@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/testenv/servers"
 	"github.com/berth/berth/pkg/api"
-	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
@@ -31,7 +31,7 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	js, _ := servers.JetStream(t, t.TempDir())
-	store := must(jetstreamfs.Open(t.Context(), js, must(chunks.NewDiskStore(t.TempDir())), jetstreamfs.Options{CacheBytes: 1}))
+	store := must(jetstreamfs.Open(t.Context(), js, testenv.ChunkStore(t), jetstreamfs.Options{CacheBytes: 1}))
 	t.Cleanup(func() { _ = store.Close() })
 	return rig{t, t.Context(), store}
 }
@@ -155,7 +155,7 @@ func TestShortLayersCannotAskForEndlessWork(t *testing.T) {
 		"x/ l->" + strings.Repeat("x/../", 800) + " l/a=1 l/b=1 l/c=1":     "too long to follow",
 		"d/a=1 d/b=1 d/c=1 " + strings.Repeat("d/.wh..wh..opq ", 40) + "|": "too long to follow",
 	} {
-		s := newStack(r.ctx, jetstreamfs.NewScratch(must(chunks.NewDiskStore(t.TempDir()))))
+		s := newStack(r.ctx, jetstreamfs.NewScratch(testenv.ChunkStore(t)))
 		if s.entries, s.steps = 50, 200; want == "entries" {
 			s.steps = maxSteps
 		}

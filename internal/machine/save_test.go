@@ -11,16 +11,14 @@ import (
 
 	proto "github.com/berth/berth/internal/guestproto"
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/testenv/servers"
-	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
 func TestHostileSaveIsRefused(t *testing.T) {
 	js, _ := servers.JetStream(t, t.TempDir())
-	disk, err := chunks.NewDiskStore(t.TempDir())
-	must(t, err)
-	store, err := jetstreamfs.Open(t.Context(), js, disk, jetstreamfs.Options{})
+	store, err := jetstreamfs.Open(t.Context(), js, testenv.ChunkStore(t), jetstreamfs.Options{})
 	must(t, err)
 	defer store.Close()
 	open := func(ctx context.Context) (*jetstreamfs.Workspace, error) {

@@ -7,18 +7,13 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
 // Edit returns an Edit of an empty tree.
 func Edit(t testing.TB) *jetstreamfs.Edit {
 	t.Helper()
-	store, err := chunks.NewDiskStore(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return jetstreamfs.NewScratch(store)
+	return jetstreamfs.NewScratch(ChunkStore(t))
 }
 
 // EditFromDir returns an Edit whose base is a copy of a directory. Use its Branch for further ones.

@@ -114,7 +114,7 @@ func keepAwake(keyboard io.Writer) {
 }
 
 func makeDisk(t *testing.T, root, self string, setup Setup) string {
-	must(t, os.MkdirAll(root, 0o755))
+	must(t, os.MkdirAll(root+"/usr/local/bin", 0o755)) // Containers can add files there only if their host has it.
 	run := func(input, program string, args ...string) {
 		cmd := exec.CommandContext(t.Context(), program, args...)
 		cmd.Stdin = strings.NewReader(input)

@@ -134,7 +134,8 @@ var processes = []scenario{
 		keys, keyboard := io.Pipe()
 		defer keyboard.Close()
 		option, started := handle()
-		j := w.Start(`trap 'echo $(stty size)' WINCH; echo ready; while :; do read -t 0.05; done`, terminal, option, stdin(keys))
+		// The trap does next to nothing, since the timeout of read would cut it short.
+		j := w.Start(`trap told=1 WINCH; echo ready; until [ $told ]; do sleep 0.05; done; echo $(stty size); while :; do read -t 0.05; done`, terminal, option, stdin(keys))
 		j.Await("ready")
 		started().Resize(api.Terminal{Rows: 50, Columns: 132})
 		j.Await("50 132") // By now stty has ended. Bash would take a Control-C before that as handled.

@@ -9,17 +9,15 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/job"
+	"github.com/berth/berth/internal/testenv"
 	"github.com/berth/berth/internal/testenv/servers"
-	"github.com/berth/berth/pkg/chunks"
 	"github.com/berth/berth/pkg/jetstreamfs"
 )
 
 // saving returns an option with which machines are saved in a new store, and the way to that workspace.
 func (w *Workspace) saving(t *testing.T) (Option, func() *jetstreamfs.Workspace) {
 	js, _ := servers.JetStream(t, t.TempDir())
-	disk, err := chunks.NewDiskStore(t.TempDir())
-	equal(t, "opening the chunk store", err, nil)
-	store, err := jetstreamfs.Open(t.Context(), js, disk, jetstreamfs.Options{})
+	store, err := jetstreamfs.Open(t.Context(), js, testenv.ChunkStore(t), jetstreamfs.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

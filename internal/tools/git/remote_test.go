@@ -182,7 +182,8 @@ func TestSettingsOnTheMachineDecline(t *testing.T) {
 	p := projectWith("f")
 	for _, name := range job.HomeSettings {
 		err := cloneFrom(t, cannedServer{p.refs(), delivered(p.pack())}, job.JoinHome([]byte("[user]\nname = A\n"), []string{name}))
-		if declined := err != nil && strings.Contains(err.Error(), name); declined == strings.HasSuffix(name, "curlrc") {
+		readByGit := name == ".netrc" || strings.HasPrefix(name, ".config/git/")
+		if declined := err != nil && strings.Contains(err.Error(), name); declined != readByGit {
 			t.Errorf("with ~/%s: got %v", name, err)
 		}
 	}
